@@ -1,0 +1,1 @@
+"""User data and options in; checked float64 blocks, designs and seeds out."""

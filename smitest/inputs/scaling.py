@@ -1,0 +1,55 @@
+"""Centre and scale columns, without overflow and without letting a wild cell set the scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WILD = 15.0  # median absolute deviations: ten standard deviations of a normal law
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """``values`` is ``(data - median) / exp(log_units)``; ``spreads`` is its columns' scales."""
+
+    values: NDArray
+    spreads: NDArray
+    log_units: NDArray
+
+
+def rescale(data: NDArray, standardize: bool) -> Scaled:
+    """Bring columns to unit scale: each by its own factor if `standardize`, else all by one.
+
+    A column's scale is its standard deviation, after cells more than 15 median absolute deviations
+    from the median are pulled in to that distance. No column may be constant.
+    """
+    n, d = data.shape
+    values, spreads, powers = np.empty((n, d)), np.empty(d), np.empty(d)
+    width = max(1, 2**21 // n)
+    for first in range(0, d, width):
+        part = slice(first, first + width)
+        columns = np.ascontiguousarray(data[:, part].T)
+        ordered = np.sort(columns, axis=1)
+        _, exponents = np.frexp(np.maximum(-ordered[:, :1], ordered[:, -1:]))
+        ordered = np.ldexp(ordered, -exponents)
+        medians = 0.5 * (ordered[:, [(n - 1) // 2]] + ordered[:, [n // 2]])
+        ordered -= medians
+        typical = np.maximum(_median_of_nonzero(np.abs(ordered)), 1e-300)
+        scales = typical * np.clip(ordered / typical, -_WILD, _WILD).std(axis=1, keepdims=True)
+        values[:, part] = np.clip(
+            (np.ldexp(columns, -exponents) - medians) / scales, -1e100, 1e100
+        ).T
+        spreads[part], powers[part] = scales[:, 0], exponents[:, 0]
+    log_units = np.log(spreads) + powers * np.log(2)
+    if standardize or d == 0:
+        return Scaled(values, np.ones(d), log_units)
+    largest = log_units.argmax()
+    ratios = np.ldexp(spreads / spreads[largest], (powers - powers[largest]).astype(int))
+    values *= ratios
+    return Scaled(values, ratios, np.full(d, log_units[largest]))
+
+
+def _median_of_nonzero(sizes: NDArray) -> NDArray:
+    sizes.sort(axis=1)
+    zeros = np.count_nonzero(sizes == 0, axis=1, keepdims=True)
+    return np.take_along_axis(sizes, (zeros + sizes.shape[1] - 1) // 2, axis=1)

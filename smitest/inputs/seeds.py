@@ -1,0 +1,35 @@
+"""Reduce any `rng` to one integer that can be printed, and derive named streams from it."""
+
+import numbers
+import secrets
+import zlib
+from typing import TypeAlias
+
+import numpy as np
+
+RandomSource: TypeAlias = (
+    int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
+)
+
+
+def resolve_seed(rng: RandomSource) -> int:
+    """The integer that, passed as `rng`, repeats the run. A generator advances by one draw."""
+    if rng is None:
+        return secrets.randbits(48)
+    if isinstance(rng, numbers.Integral) and not isinstance(rng, bool):
+        if rng < 0:
+            raise ValueError(f"rng must not be negative; got {rng}.")
+        return int(rng)
+    if isinstance(rng, np.random.RandomState):
+        return int(rng.randint(2**48, dtype=np.int64))
+    if isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator):
+        return int(np.random.default_rng(rng).integers(2**48))
+    raise TypeError(
+        f"rng must be None, an integer, a Generator, a SeedSequence or a RandomState; got {rng!r}."
+    )
+
+
+def stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
+    """A generator independent of every other purpose's, and of data from ``default_rng(seed)``."""
+    key = (zlib.crc32(purpose.encode()), *position)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

@@ -1,0 +1,1 @@
+"""Numba kernels: arrays in, arrays out, with no pandas, randomness or validation."""
