@@ -143,6 +143,16 @@ def complete_rows(tables: Iterable[Table], missing: str) -> NDArray:
     return np.logical_and.reduce(flags)
 
 
+def check_slicing(blocks: Mapping[str, Block], slice_dim: int, n_neighbors: int) -> None:
+    """Refuse more dimensions than a block has columns, or more neighbours than it has rows."""
+    for name, block in blocks.items():
+        n, d = block.values.shape
+        if slice_dim > d:
+            raise ValueError(f"slice_dim={slice_dim} exceeds the {d} varying column(s) of {name}.")
+        if n_neighbors >= n:
+            raise ValueError(f"n_neighbors={n_neighbors} needs more rows than the {n} of {name}.")
+
+
 def warn(message: str) -> str:
     """Warn at the user's own line, and return the message for the summary to repeat."""
     package, frame, level = str(Path(__file__).parents[1] / "_")[:-1], inspect.currentframe(), 1

@@ -1,0 +1,1 @@
+"""Random slices, and estimates of entropy or information on each."""

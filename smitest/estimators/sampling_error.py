@@ -1,0 +1,54 @@
+"""Sampling error of an estimate, from disjoint halves of the rows.
+
+A bootstrap would duplicate rows, which k-NN estimators read as very high density. Two disjoint
+halves are independent samples, and a quarter of their squared difference estimates the variance of
+the estimate on all rows.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from ..inputs.seeds import stream
+from ..progress import Progress
+from .averaging import Estimation
+from .slices import Slicer
+
+_SPLITS = 24
+_SLICES = 200
+_BIAS_RATIO = 2.0  # bias / (bias on half the rows - bias), for a bias that falls like n^-0.6
+
+
+def sampling_margins(
+    estimation: Estimation, mc_std_error: float, alpha: float, seed: int, progress: bool
+) -> tuple[float, float]:
+    """How far a 1 - alpha interval reaches below and above the estimate."""
+    n, rng = estimation.nobs, stream(seed, "halves")
+    if n < max(20, 4 * estimation.n_neighbors):
+        least = max(20, 4 * estimation.n_neighbors)
+        raise ValueError(f"A sampling interval needs at least {least} rows; there are {n}.")
+    whole, gaps, drifts = _slice_values(estimation, seed), [], []
+    with Progress(_SPLITS, "split", progress) as bar:
+        for _ in range(_SPLITS):
+            halves = np.array_split(rng.permutation(n), 2)
+            first, second = (_slice_values(estimation.on_rows(rows), seed) for rows in halves)
+            gaps.append(np.resize(first, len(whole)) - np.resize(second, len(whole)))
+            drifts.append(whole.mean() - (first.mean() + second.mean()) / 2)
+            bar.advance(1)
+    halved = np.array(gaps) / 2
+    variance = np.mean(halved.mean(axis=1) ** 2)
+    if len(whole) > 1:  # the noise of these few slices gives way to the estimate's own
+        variance = max(variance - halved.var(axis=1, ddof=1).mean() / len(whole), variance / 4)
+    margin = stdtrit(_SPLITS, 1 - alpha / 2) * np.sqrt(variance + np.nan_to_num(mc_std_error) ** 2)
+    shortfall = _BIAS_RATIO * np.mean(drifts)
+    return float(margin + max(-shortfall, 0)), float(margin + max(shortfall, 0))
+
+
+def _slice_values(estimation: Estimation, seed: int) -> NDArray:
+    """Slice values along the same directions, whichever rows `estimation` has."""
+    slicer, noise = Slicer(estimation.blocks, estimation.slice_dim), stream(seed, "ties")
+    count, values = slicer.useful_slices(_SLICES), []
+    for first in range(0, count, 50):
+        for draw in slicer.draws(stream(seed, "interval", first), min(50, count - first)):
+            values.extend(estimation.evaluate(slicer, draw, noise))
+    return np.concatenate(values)

@@ -1,0 +1,1 @@
+"""Frozen result objects, with their tables and plots."""
