@@ -280,7 +280,8 @@ def _estimate(
 
 def _check_estimable(measure: Measure, blocks: Mapping[str, Block], options: _Options) -> None:
     neighbours = options.estimator in ("ksg", "kl")
-    check_slicing(blocks, options.slice_dim, options.n_neighbors if neighbours else 0)
+    values = {name: block.values for name, block in blocks.items()}
+    check_slicing(values, options.slice_dim, options.n_neighbors if neighbours else 0)
     if options.estimator == "kde" and len(blocks) * options.slice_dim > kde.MAX_COORDINATES:
         raise ValueError(
             f'estimator="kde" handles {kde.MAX_COORDINATES} projections at once, and this measure '

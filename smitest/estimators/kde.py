@@ -17,9 +17,9 @@ from .neighbours import Terms
 from .slices import SortedSlices
 
 MAX_COORDINATES = 2
-_WIDTH = 1.0  # a cell's side, in interquartile ranges, times n^(1/4)
-_THRESHOLD = 0.7  # the largest count of a sparse cell, over log n
-_DEGREE = 0.6  # over log n
+_WIDTH = 1.5  # a cell's side, in interquartile ranges, times n^(1/4)
+_THRESHOLD = 0.5  # the largest count of a sparse cell, over log n
+_MAX_DEGREE = 12  # otherwise log n; beyond this the monomial basis loses its digits
 
 
 def kde(slices: SortedSlices, terms: Terms, halves: NDArray, plug_in: bool = False) -> NDArray:
@@ -33,7 +33,7 @@ def kde(slices: SortedSlices, terms: Terms, halves: NDArray, plug_in: bool = Fal
         shares, table, halves = np.arange(n + 1) / n, np.zeros((2, 2, n + 1)), np.zeros_like(halves)
         table[0] = -2 * xlogy(shares, shares)
     else:
-        table = _cell_terms(n, threshold, max(2, round(_DEGREE * np.log(n))))
+        table = _cell_terms(n, threshold, min(round(np.log(n)), _MAX_DEGREE))
     for sign, coordinates in terms:
         part, sums = slices.select(coordinates), np.empty_like(result)
         cell_sums(part.values, part.ranks, halves, width, table, threshold, sums)

@@ -63,7 +63,7 @@ class Sample:
     blocks: dict[str, Block]
     design: Design
     index: pd.Index | None
-    n_dropped: int
+    complete: NDArray  # flags on the user's rows
 
     def __getitem__(self, argument: str) -> Block:
         return self.blocks[argument]
@@ -71,6 +71,10 @@ class Sample:
     @property
     def nobs(self) -> int:
         return len(next(iter(self.blocks.values())).values)
+
+    @property
+    def n_dropped(self) -> int:
+        return len(self.complete) - self.nobs
 
     def describe(self) -> Description:
         variables = {name: tuple(block.layout.variables) for name, block in self.blocks.items()}
@@ -105,7 +109,7 @@ def read_sample(
         codes.get("strata"), codes.get("clusters"), check_flag("time_series", time_series)
     )
     blocks = {name: Block.of(table.values[rows], table.layout) for name, table in tables.items()}
-    return Sample(blocks, design, None if index is None else index[rows], total - nobs)
+    return Sample(blocks, design, None if index is None else index[rows], complete)
 
 
 def check_alignment(tables: list[Table]) -> pd.Index | None:
@@ -143,10 +147,10 @@ def complete_rows(tables: Iterable[Table], missing: str) -> NDArray:
     return np.logical_and.reduce(flags)
 
 
-def check_slicing(blocks: Mapping[str, Block], slice_dim: int, n_neighbors: int) -> None:
+def check_slicing(blocks: Mapping[str, NDArray], slice_dim: int, n_neighbors: int) -> None:
     """Refuse more dimensions than a block has columns, or more neighbours than it has rows."""
-    for name, block in blocks.items():
-        n, d = block.values.shape
+    for name, values in blocks.items():
+        n, d = values.shape
         if slice_dim > d:
             raise ValueError(f"slice_dim={slice_dim} exceeds the {d} varying column(s) of {name}.")
         if n_neighbors >= n:

@@ -53,6 +53,7 @@ def _call(builder: Any, name: str, *args: Any) -> Any:
 
 
 _define(operator.add, 2, lambda builder, a, b: builder.fadd(a, b))
+_define(operator.iadd, 2, lambda builder, a, b: builder.fadd(a, b))
 _define(operator.sub, 2, lambda builder, a, b: builder.fsub(a, b))
 _define(operator.mul, 2, lambda builder, a, b: builder.fmul(a, b))
 _define(abs, 1, lambda builder, a: _call(builder, "fabs", a))

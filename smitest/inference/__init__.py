@@ -1,0 +1,1 @@
+"""Statistics, resampling schemes and nulls, and the engine that composes them."""

@@ -1,0 +1,96 @@
+"""Statistics made from other statistics: over lags, with refitting, and rescaled for a design."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .adaptive import component_weights, pool
+from .schemes import group_members
+from .statistic import Method, Statistic
+
+
+class _Adapter(Statistic):
+    def __init__(self, inner: Statistic) -> None:
+        self._inner, self.nobs, self.cost = inner, inner.nobs, inner.cost
+        self.rounding, self.is_evidence = inner.rounding, inner.is_evidence
+        self.families = inner.families
+
+    def report(self, values: NDArray) -> NDArray:
+        return self._inner.report(values)
+
+    def carriers(self, order: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
+        return self._inner.carriers(order)
+
+
+class Lagged(_Adapter):
+    """The largest value over lags. Lag h pairs x at time t with y at t + h, around the series' end."""
+
+    def __init__(self, inner: Statistic, lags: tuple[int, ...], strata: NDArray | None) -> None:
+        super().__init__(inner)
+        self.cost *= len(lags)
+        self.families = {**inner.families, "lag": lags}
+        self._later = np.empty((len(lags), self.nobs), np.int32)
+        for rows in group_members(strata, self.nobs):
+            self._later[:, rows] = [np.roll(rows, -lag) for lag in lags]
+
+    def _by_lag(self, orders: NDArray) -> NDArray:
+        return np.array([self._inner.evaluate(orders.take(rows, axis=1)) for rows in self._later])
+
+    def evaluate(self, orders: NDArray) -> NDArray:
+        values = self._by_lag(orders)
+        return np.hstack([values.max(axis=0), values[:, :, 0].T])
+
+    def carriers(self, order: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
+        best = self._by_lag(order)[:, 0, 0].argmax()
+        return self._inner.carriers(order.take(self._later[best], axis=1))
+
+
+class Refitted(_Adapter):
+    """Residuals against regressors, with the model fitted again to each reordering of them.
+
+    Residuals are orthogonal to the regressors and reordered ones are not, so without the refit the
+    observed value would lie far below the null.
+    """
+
+    def __init__(self, method: Method, x: NDArray, residuals: NDArray, basis: NDArray) -> None:
+        self._method, self._residuals, self._basis = method, residuals, basis
+        self._x, self._width = method.prepare(x, "x", 1), x.shape[1]
+        super().__init__(self._refit(np.arange(len(x))))
+        self.cost = 20 * self.cost + 2e6
+        self.rounding = max(self.rounding, 1e-9)
+
+    def _refit(self, order: NDArray) -> Any:
+        errors = self._residuals[order]
+        residuals = errors - self._basis @ (self._basis.T @ errors)
+        # Rows with equal regressors and equal errors must stay tied.
+        residuals = np.round(residuals / np.abs(self._residuals).max(), 12)
+        if np.ptp(residuals) == 0:  # the model fits this reordering exactly: count it as extreme
+            return self._inner
+        return self._method.bind(self._x, self._method.prepare(residuals, "y", self._width))
+
+    def evaluate(self, orders: NDArray) -> NDArray:
+        statistics = map(self._refit, orders)
+        return np.vstack([s.report(s.evaluate(self.identity())) for s in statistics])
+
+    def report(self, values: NDArray) -> NDArray:
+        return values
+
+
+class Rescaled(_Adapter):
+    """Pooled evidence whose components are put back on one scale under a restricted design.
+
+    The closed-form moments assume free permutation. Pilot orders from the design, drawn apart from
+    those of the test, give each component's null median and mean excess over it; for -log p these
+    would be log 2 and 1. A pilot has the same law whichever arrangement was observed, so an exact
+    test stays exact.
+    """
+
+    def __init__(self, inner: Statistic, pilot: NDArray) -> None:
+        super().__init__(inner)
+        self._medians = np.median(pilot[:, 1:], axis=0)
+        self._scales = np.maximum(2 * np.maximum(pilot[:, 1:] - self._medians, 0).mean(axis=0), 0.7)
+
+    def evaluate(self, orders: NDArray) -> NDArray:
+        components = (self._inner.evaluate(orders)[:, 1:] - self._medians) / self._scales
+        return pool(components + np.log(2 * component_weights()))

@@ -1,0 +1,146 @@
+"""Distance correlation, HSIC and the RV coefficient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..inputs.scaling import rescale
+from ..inputs.seeds import stream
+from ..kernels.mantel import inner_products
+from . import invariants
+from .moments import Moments, mantel_moments
+from .schemes import group_members
+from .statistic import Settings, Statistic
+
+MAX_ROWS = 10_000  # two n x n matrices, 1.6 GB
+
+
+@dataclass(frozen=True)
+class Centred:
+    """A doubly centred matrix, divided by its Frobenius `norm`."""
+
+    matrix: NDArray
+    norm: float
+
+
+class _MatrixMethod:
+    title: str
+    statistic_name: str
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def prepare(self, values: NDArray, role: str, other_width: int) -> Centred:
+        check_rows(len(values))
+        matrix = self._similarities(rescale(values, self._settings.standardize).values)
+        means = matrix.mean(axis=1)
+        matrix -= means
+        matrix -= (means - means.mean())[:, None]
+        norm = float(np.linalg.norm(matrix))
+        if self._settings.strata is not None:
+            _centre_within(matrix, self._settings.strata)
+            norm = max(float(np.linalg.norm(matrix)), 1e-7 * norm)
+        matrix /= norm
+        return Centred(matrix, norm)
+
+    def _similarities(self, values: NDArray) -> NDArray:
+        raise NotImplementedError
+
+
+class DcorMethod(_MatrixMethod):
+    """Székely, Rizzo and Bakirov's distance correlation, as a V-statistic."""
+
+    title, statistic_name = "Distance correlation test", "dCor"
+
+    def _similarities(self, values: NDArray) -> NDArray:
+        from scipy.spatial.distance import pdist, squareform
+
+        distances = pdist(values)
+        return squareform(np.negative(distances, out=distances))
+
+    def bind(self, x: Centred, y: Centred) -> Statistic:
+        return Alignment(x, y, self._settings.seed, power=0.5)
+
+
+class HsicMethod(_MatrixMethod):
+    """trace(KHLH) / n², with kernels exp(-d² / 2s²) and s the median non-zero distance."""
+
+    title, statistic_name = "HSIC test", "HSIC"
+
+    def _similarities(self, values: NDArray) -> NDArray:
+        from scipy.spatial.distance import pdist, squareform
+
+        squares = pdist(values, "sqeuclidean")
+        squares *= -0.5 / _median_root(squares[squares > 0]) ** 2
+        kernel = squareform(np.exp(squares, out=squares))
+        np.fill_diagonal(kernel, 1.0)
+        return kernel
+
+    def bind(self, x: Centred, y: Centred) -> Statistic:
+        return Alignment(x, y, self._settings.seed, scale=x.norm * y.norm / len(x.matrix) ** 2)
+
+
+class LinearMethod(_MatrixMethod):
+    """Escoufier's RV coefficient, which for two columns is Pearson's r²."""
+
+    title, statistic_name = "Linear test", "RV coefficient"
+
+    def _similarities(self, values: NDArray) -> NDArray:
+        values = values / np.abs(values).max()
+        return values @ values.T
+
+    def bind(self, x: Centred, y: Centred) -> Statistic:
+        return Alignment(x, y, self._settings.seed)
+
+
+class Alignment(Statistic):
+    """The cosine between two centred matrices, reported as ``scale * cosine ** power``."""
+
+    def __init__(
+        self, x: Centred, y: Centred, seed: int, scale: float = 1.0, power: float = 1.0
+    ) -> None:
+        self._x, self._y, self._seed = x.matrix, y.matrix, seed
+        self._scale, self._power, self.nobs = scale, power, len(x.matrix)
+        self.cost = self.nobs**2 / 4 + 200
+
+    def evaluate(self, orders: NDArray) -> NDArray:
+        out = np.empty(len(orders))
+        inner_products(self._x, self._y, orders, out)
+        return out[:, None]
+
+    def moments(self) -> Moments:
+        rng = stream(self._seed, "moments")
+        a, b = invariants.of_matrix(self._x, rng), invariants.of_matrix(self._y, rng)
+        return mantel_moments(a, b, self.nobs)
+
+    def report(self, values: NDArray) -> NDArray:
+        return self._scale * np.maximum(values, 0) ** self._power
+
+
+def check_rows(n: int) -> None:
+    if n > MAX_ROWS:
+        raise ValueError(
+            f"HSIC and dCor compare every pair of rows, so they are limited to {MAX_ROWS:,} rows; "
+            f"there are {n:,}. Use smi_test, whose cost is near-linear, or a random subsample."
+        )
+
+
+def _centre_within(matrix: NDArray, strata: NDArray) -> None:
+    """Remove what the strata explain, in place.
+
+    Left in, an association between strata hides one of the opposite sign within them.
+    """
+    for side in matrix, matrix.T:
+        for rows in group_members(strata, len(strata)):
+            for first in range(0, len(side), 1024):
+                part = side[rows, first : first + 1024]
+                side[rows, first : first + 1024] = part - part.mean(axis=0)
+
+
+def _median_root(squares: NDArray) -> float:
+    """The median of the square roots. Reorders its argument."""
+    middle = len(squares) // 2
+    squares.partition(middle)
+    below = squares[middle] if len(squares) % 2 else squares[:middle].max()
+    return float(np.sqrt(below) + np.sqrt(squares[middle])) / 2

@@ -1,0 +1,33 @@
+"""The inner product of one symmetric matrix with another whose rows and columns are reordered."""
+
+import numpy as np
+from numba import prange
+from numpy.typing import NDArray
+
+from .lanes import pointer
+from .launch import kernel, routine
+
+
+@routine
+def _inner_product(a: NDArray, b: NDArray, order: NDArray) -> float:
+    source, result = pointer(order), 0.0
+    for i in range(order.size):
+        left, right = pointer(a[i]), pointer(b[source[i]])
+        p = q = r = s = 0.0
+        for j in range(0, i - 3, 4):
+            p += left[j] * right[source[j]]
+            q += left[j + 1] * right[source[j + 1]]
+            r += left[j + 2] * right[source[j + 2]]
+            s += left[j + 3] * right[source[j + 3]]
+        for j in range(i - i % 4, i):
+            p += left[j] * right[source[j]]
+        result += 2.0 * (p + q + r + s) + left[i] * right[source[i]]
+    return result
+
+
+@kernel
+def inner_products(workers: int, a: NDArray, b: NDArray, orders: NDArray, out: NDArray) -> None:
+    """Set ``out[k]`` to the sum of ``a[i, j] * b[orders[k, i], orders[k, j]]``."""
+    for w in prange(workers):
+        for k in range(np.intp(w), len(orders), workers):
+            out[k] = _inner_product(a, b, orders[k])

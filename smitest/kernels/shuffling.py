@@ -1,0 +1,27 @@
+"""Turn uniform random numbers into permutations within groups."""
+
+import numpy as np
+from numba import prange
+from numpy.typing import NDArray
+
+from .lanes import pointer
+from .launch import kernel, routine
+
+
+@routine
+def _shuffle(rows: NDArray, starts: NDArray, uniforms: NDArray, order: NDArray) -> None:
+    row, start, uniform, out = pointer(rows), pointer(starts), pointer(uniforms), pointer(order)
+    for i in range(rows.size):  # Fisher-Yates, inside out
+        other = row[start[i] + np.intp(uniform[i] * (i - start[i] + 1))]
+        out[row[i]] = out[other]
+        out[other] = row[i]
+
+
+@kernel
+def shuffle_groups(
+    workers: int, rows: NDArray, starts: NDArray, uniforms: NDArray, orders: NDArray
+) -> None:
+    """Fill each of `orders`. `rows` lists one group after another, that of i from ``starts[i]``."""
+    for w in prange(workers):
+        for b in range(np.intp(w), len(orders), workers):
+            _shuffle(rows, starts, uniforms[b], orders[b])

@@ -1,0 +1,186 @@
+"""Sums and overlaps over nearest-neighbour windows of sorted slices.
+
+A sorted slice is cut into cells that hold equal numbers of rows. A run of consecutive cells is then
+a set of nearest neighbours in rank, and one pass over the rows serves every run of every length.
+Runs slide one cell at a time, from those that only reach the first cell to those that only reach
+the last.
+"""
+
+import numpy as np
+from numba import prange
+from numpy.typing import NDArray
+
+from .lanes import LANES, load, multiply_add, pointer, splat, store, total
+from .launch import kernel, routine, worker
+from .products import gather_rows
+
+SIDE = 16  # cells of each margin of an overlap table
+OVERLAP_RUNS = (4, 2)
+_ROWS = 1024
+_STRIDE = SIDE + LANES  # a table's rows, with enough zeros between them for any run
+_MARGIN = 4 * _STRIDE
+_AREA = SIDE * _STRIDE
+
+
+@routine
+def _add_to_cells(cells: NDArray, block: NDArray, table: NDArray) -> None:
+    width, cell, value, out = block.shape[1], pointer(cells), pointer(block), pointer(table)
+    for j in range(0, width, LANES):
+        for i in range(cells.size):
+            at = cell[i] * width + j
+            store(out, at, load(out, at) + load(value, i * width + j))
+
+
+@routine
+def _square_runs(table: NDArray, run: int, out: NDArray) -> None:
+    (count, width), entry = table.shape, pointer(table)
+    for j in range(0, width, LANES):
+        inside = result = splat(np.float32(0.0))
+        for cell in range(count + run - 1):
+            if cell < count:
+                inside += load(entry, cell * width + j)
+            if cell >= run:
+                inside = inside - load(entry, (cell - run) * width + j)
+            result = multiply_add(inside, inside, result)
+        store(pointer(out), j, result)
+
+
+@worker
+def _sum_share(
+    first: int,
+    step: int,
+    cells: NDArray,
+    n_cells: int,
+    runs: NDArray,
+    features: NDArray,
+    orders: NDArray,
+    out: NDArray,
+) -> None:
+    (m, n), width = cells.shape, features.shape[1]
+    block, tables = np.empty((_ROWS, width), np.float32), np.empty((m, n_cells, width), np.float32)
+    for b in range(first, len(orders), step):
+        tables.fill(0)
+        for start in range(0, n, _ROWS):
+            gather_rows(features, orders[b][start : start + _ROWS], block)
+            for s in range(m):
+                _add_to_cells(cells[s][start : start + _ROWS], block, tables[s])
+        for scale in range(len(runs)):
+            for s in range(m):
+                _square_runs(tables[s], runs[scale], out[b, scale, s])
+
+
+@kernel
+def window_sums(
+    workers: int,
+    cells: NDArray,
+    n_cells: int,
+    runs: NDArray,
+    features: NDArray,
+    orders: NDArray,
+    out: NDArray,
+) -> None:
+    """Set ``out[b, r, s, j]`` to the sum, over windows, of the squared total of feature j.
+
+    Windows are runs of ``runs[r]`` cells of slice s, whose row i is in ``cells[s, i]`` and takes
+    ``features[orders[b, i]]``. Features are float32, padded to a multiple of LANES.
+    """
+    for w in prange(workers):
+        _sum_share(np.intp(w), workers, cells, n_cells, runs, features, orders, out)
+
+
+@routine
+def _reorder_cells(cells: NDArray, order: NDArray, out: NDArray) -> None:
+    cell, row, target = pointer(cells), pointer(order), pointer(out)
+    for i in range(order.size):
+        target[i] = cell[row[i]] * SIDE
+
+
+@routine
+def _cross_tabulate(x_cells: NDArray, y_cells: NDArray, codes: NDArray, counts: NDArray) -> None:
+    x, y, code, count = pointer(x_cells), pointer(y_cells), pointer(codes), pointer(counts)
+    n = x_cells.size
+    for i in range(SIDE * SIDE):
+        count[i] = 0
+    for i in range(n):
+        code[i] = x[i] + y[i]
+    for i in range(0, n - 3, 4):
+        p, q, r, s = code[i], code[i + 1], code[i + 2], code[i + 3]
+        count[p] += 1
+        count[q] += 1
+        count[r] += 1
+        count[s] += 1
+    for i in range(n - n % 4, n):
+        count[code[i]] += 1
+
+
+@routine
+def _square_overlaps(
+    counts: NDArray, x_shares: NDArray, y_sizes: NDArray, planes: NDArray
+) -> tuple[float, float]:
+    """Sum the squared excess over 2 x 2 boxes of cells, and over 4 x 4 boxes made from those."""
+    count, share, size = pointer(counts), pointer(x_shares), pointer(y_sizes)
+    excess, boxes = pointer(planes[0]), pointer(planes[1])
+    for row in range(SIDE):
+        for column in range(SIDE):
+            observed = np.float32(count[row * SIDE + column])
+            excess[_MARGIN + row * _STRIDE + column] = observed - size[row] * share[column]
+    small = large = splat(np.float32(0.0))
+    for i in range(_MARGIN - 2 * _STRIDE, _MARGIN + _AREA, LANES):
+        box = load(excess, i) + load(excess, i + 1)
+        box += load(excess, i + _STRIDE) + load(excess, i + _STRIDE + 1)
+        store(boxes, i, box)
+        small = multiply_add(box, box, small)
+    for i in range(0, _MARGIN + _AREA, LANES):
+        box = load(boxes, i) + load(boxes, i + 2)
+        box += load(boxes, i + 2 * _STRIDE) + load(boxes, i + 2 * _STRIDE + 2)
+        large = multiply_add(box, box, large)
+    return total(large), total(small)
+
+
+@worker
+def _overlap_share(
+    first: int,
+    step: int,
+    x: tuple[NDArray, NDArray],
+    y: tuple[NDArray, NDArray],
+    wanted: NDArray,
+    orders: NDArray,
+    out: NDArray,
+) -> None:
+    (x_cells, x_shares), (y_cells, y_sizes) = x, y
+    moved, codes = np.empty(orders.shape[1], np.uint8), np.empty(orders.shape[1], np.uint8)
+    counts = np.empty(SIDE * SIDE, np.int32)
+    planes = np.empty((2, _AREA + 2 * _MARGIN), np.float32)
+    planes.fill(0)
+    for b in range(first, len(orders), step):
+        for t in range(len(y_cells)):
+            _reorder_cells(y_cells[t], orders[b], moved)
+            for s in range(len(x_cells)):
+                if wanted[s, t]:
+                    _cross_tabulate(x_cells[s], moved, codes, counts)
+                    out[b, 0, s, t], out[b, 1, s, t] = _square_overlaps(
+                        counts, x_shares[s], y_sizes[t], planes
+                    )
+
+
+@kernel
+def window_overlaps(
+    workers: int,
+    x_cells: NDArray,
+    x_shares: NDArray,
+    y_cells: NDArray,
+    y_sizes: NDArray,
+    wanted: NDArray,
+    orders: NDArray,
+    out: NDArray,
+) -> None:
+    """Set ``out[b, r, s, t]`` where ``wanted[s, t]``, for slice s of x and slice t of y.
+
+    It is the sum, over pairs of windows of ``OVERLAP_RUNS[r]`` cells, of the square of the number
+    of rows in both less its mean under independence. `x_shares` is the fraction of the rows in each
+    cell, and `y_sizes` their number.
+    """
+    for w in prange(workers):
+        _overlap_share(
+            np.intp(w), workers, (x_cells, x_shares), (y_cells, y_sizes), wanted, orders, out
+        )

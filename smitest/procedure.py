@@ -1,0 +1,236 @@
+"""The steps that every public test shares: check the options, run the engine, build the result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .estimators.averaging import Estimation, average_slices
+from .estimators.measures import SMI
+from .inference import adaptive, engine, nulls
+from .inference.adaptive import AdaptiveMethod
+from .inference.baselines import DcorMethod, HsicMethod, LinearMethod
+from .inference.engine import Calibration, Outcome
+from .inference.plans import Plan
+from .inference.published import KsgMethod
+from .inference.statistic import Method, Settings, Statistic
+from .inputs.options import check_choice, check_count, check_flag, check_jobs
+from .inputs.sample import Sample, check_slicing, warn
+from .inputs.scaling import rescale
+from .inputs.seeds import RandomSource, resolve_seed, stream
+from .results import excerpt
+from .results.independence import IndependenceResult
+
+METHODS = {
+    "adaptive": AdaptiveMethod,
+    "ksg": KsgMethod,
+    "hsic": HsicMethod,
+    "dcor": DcorMethod,
+    "linear": LinearMethod,
+}
+SMI_ESTIMATORS = ("adaptive", "ksg")
+_MIN_GAMMA_RESAMPLES = 49
+
+
+@dataclass(frozen=True)
+class Options:
+    """A test's checked options, other than those that describe the data."""
+
+    calibration: Calibration
+    settings: Settings
+    n_jobs: int | None
+    progress: bool
+
+    def method(self, name: str, plan: Plan) -> Method:
+        return METHODS[name](replace(self.settings, strata=plan.strata))
+
+
+def check_options(
+    method: str,
+    n_resamples: int,
+    stop_after: int | None,
+    standardize: bool,
+    n_jobs: int | None,
+    progress: bool,
+    rng: RandomSource,
+    estimator: str = "adaptive",
+    n_slices: int | None = None,
+    n_neighbors: int = 3,
+    slice_dim: int = 1,
+) -> Options:
+    gamma = check_choice("method", method, ("permutation", "gamma")) == "gamma"
+    n_resamples = check_count(
+        "n_resamples", n_resamples, _MIN_GAMMA_RESAMPLES if gamma else 1, 10**7
+    )
+    stop_after = None if stop_after is None else check_count("stop_after", stop_after)
+    pooled = check_choice("estimator", estimator, SMI_ESTIMATORS) == "adaptive"
+    if n_slices is not None:
+        n_slices = check_count("n_slices", n_slices, most=adaptive.MAX_SLICES if pooled else 10**6)
+    if check_count("slice_dim", slice_dim) > 1 and pooled:
+        raise ValueError('slice_dim above 1 needs estimator="ksg".')
+    settings = Settings(
+        standardize=check_flag("standardize", standardize),
+        seed=resolve_seed(rng),
+        n_slices=n_slices,
+        n_neighbors=check_count("n_neighbors", n_neighbors),
+        slice_dim=int(slice_dim),
+    )
+    calibration = Calibration(method, n_resamples, stop_after)
+    return Options(calibration, settings, check_jobs(n_jobs), check_flag("progress", progress))
+
+
+def check_lags(lags: int | Iterable[int] | None) -> tuple[int, ...]:
+    if lags is None:
+        return ()
+    if not isinstance(lags, Iterable):
+        most = check_count("lags", lags, least=0, most=1000)
+        return tuple(range(-most, most + 1))
+    if not (listed := {check_count("Each of lags", lag, least=-(10**8)) for lag in lags}):
+        raise ValueError("lags is empty; give a largest lag, or a list of lags.")
+    return tuple(sorted(listed))
+
+
+def run_tests(
+    names: list[str], sample: Sample, plan: Plan, options: Options
+) -> list[IndependenceResult]:
+    """Run the named methods on the same rows and the same resamples."""
+    notes, names_of = list(plan.notes), {}
+    for role in "xy":
+        values = getattr(plan, role)
+        varying = values.min(axis=0) < values.max(axis=0)
+        names_of[role] = [
+            name for name, kept in zip(sample[role].names, varying, strict=True) if kept
+        ]
+        plan = plan if varying.all() else replace(plan, **{role: values[:, varying]})
+        if not varying.any():
+            given = " given z" if "z" in sample.blocks and values.size else ""
+            notes.append(warn(f"{role} is constant{given}, so nothing can depend on it: p = 1."))
+    data = sample.describe()
+    data = data if sample.design.clusters is None else replace(data, nobs=len(plan.rows))
+    results = []
+    for name in names:
+        method = options.method(name, plan)
+        centred = plan.strata is not None and name not in SMI_ESTIMATORS
+        result = IndependenceResult(
+            statistic=0.0,
+            pvalue=1.0,
+            pvalue_interval=None,
+            smi=0.0 if name in SMI_ESTIMATORS else None,
+            test=method.title,
+            statistic_name=method.statistic_name + (" within strata" if centred else ""),
+            method=options.calibration.method,
+            design=plan.design,
+            hypothesis=plan.hypothesis,
+            exact=plan.exact and options.calibration.method == "permutation",
+            null_distribution=np.empty(0),
+            seed=options.settings.seed,
+            data=data,
+            notes=tuple(notes),
+        )
+        if plan.x.size and plan.y.size:
+            if name in SMI_ESTIMATORS:
+                blocks = {"x": plan.x, "y": plan.y}
+                check_slicing(blocks, options.settings.slice_dim, options.settings.n_neighbors)
+            result = replace(result, **_findings(name, method, plan, names_of, options))
+        results.append(result)
+    return results
+
+
+def _findings(
+    name: str, method: Method, plan: Plan, names: dict[str, list[str]], options: Options
+) -> dict[str, Any]:
+    """The fields of a result that take a run of the engine."""
+    seed = options.settings.seed
+    statistic = plan.statistic(method, seed)
+    outcome = engine.run(
+        statistic,
+        plan.scheme,
+        options.calibration,
+        plan.free,
+        stream(seed, "orders"),
+        options.progress,
+    )
+    observed = float(statistic.report(outcome.observed[:1])[0])
+    found: dict[str, Any] = {
+        "statistic": observed,
+        "pvalue": outcome.pvalue.value,
+        "pvalue_interval": outcome.pvalue.interval,
+        "null_distribution": statistic.report(outcome.null[:, 0].copy()),
+    }
+    first, carriers = 1, {}
+    for family, members in statistic.families.items():
+        columns, first = slice(first, first + len(members)), first + len(members)
+        values, pvalues = (
+            outcome.observed[columns],
+            engine.adjusted_pvalues(outcome, statistic, columns),
+        )
+        if family == "lag":
+            found["_lags"] = tuple(zip(members, statistic.report(values), pvalues, strict=True))
+        else:
+            carriers = statistic.carriers(statistic.identity()) if pvalues.min() <= 0.05 else {}
+            found["_components"] = _component_rows(values, pvalues, carriers, names)
+    found["_excerpt"] = _excerpt(plan, names, carriers, statistic, outcome, seed)
+    del statistic  # its memory is needed for the estimate
+    if name == "ksg" and not plan.lags:
+        found["smi"] = observed
+    elif name in SMI_ESTIMATORS:
+        found["smi"] = _estimate(plan, options.settings)
+    return found
+
+
+def _component_rows(
+    values: NDArray,
+    pvalues: NDArray,
+    carriers: dict[str, tuple[NDArray, NDArray]],
+    names: dict[str, list[str]],
+) -> tuple[tuple[Any, ...], ...]:
+    rows = []
+    for (component, sees), value, p in zip(
+        adaptive.COMPONENTS.items(), values, pvalues, strict=True
+    ):
+        x, y = carriers[component] if p <= 0.05 else ((), ())
+        columns = tuple(names["x"][j] for j in x), tuple(names["y"][j] for j in y)
+        rows.append((component, sees, float(value), float(p), *columns))
+    return tuple(rows)
+
+
+def _estimate(plan: Plan, settings: Settings) -> float:
+    """SMI on enough slices to report, and few enough to add little to the test's time."""
+    blocks = tuple(rescale(side, settings.standardize) for side in (plan.x, plan.y))
+    estimation = Estimation(SMI, blocks, "ksg", settings.n_neighbors, settings.slice_dim)
+    n_slices = int(np.clip(10**7 // len(plan.x), 32, 200))
+    return average_slices(estimation, n_slices, None, settings.seed, progress=False).estimate
+
+
+def _excerpt(
+    plan: Plan,
+    names: dict[str, list[str]],
+    carriers: dict[str, tuple[NDArray, NDArray]],
+    statistic: Statistic,
+    outcome: Outcome,
+    seed: int,
+) -> excerpt.Excerpt | None:
+    lag = plan.lags[outcome.observed[-len(plan.lags) :].argmax()] if plan.lags else 0
+    n = len(plan.x)
+    rows = stream(seed, "excerpt").choice(n, min(n, excerpt.MAX_ROWS), replace=False)
+    blocks, labels = [], []
+    for place, (role, taken) in enumerate(zip("xy", (rows, (rows + lag) % n), strict=True)):
+        values = getattr(plan, role)
+        leading = [j for pair in carriers.values() for j in pair[place]]
+        wanted = dict.fromkeys([*leading, *range(min(values.shape[1], excerpt.MAX_COLUMNS))])
+        columns = np.array(list(wanted)[: excerpt.MAX_COLUMNS])
+        columns = columns[np.ptp(values[np.ix_(taken, columns)], axis=0) > 0]
+        blocks.append(values[np.ix_(taken, columns)])
+        labels.append([names[role][j] for j in columns])
+    curve = None
+    if outcome.moments is not None and outcome.moments.std > 0:
+        edges, masses = nulls.gamma_histogram(outcome.moments)
+        edges = statistic.report(edges)
+        curve = (edges[1:] + edges[:-1]) / 2, masses / np.diff(edges).clip(1e-300)
+    return (
+        excerpt.Excerpt((blocks[0], blocks[1]), (labels[0], labels[1]), curve)
+        if all(labels)
+        else None
+    )

@@ -1,0 +1,56 @@
+"""The little of the data that a test result keeps, in order to draw itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..estimators.neighbours import ksg_information
+from ..estimators.slices import Slicer, draw_frames
+from ..inputs.scaling import rescale
+from ..inputs.seeds import stream
+from ..kernels.launch import thread_limit
+
+MAX_ROWS, MAX_COLUMNS = 1000, 20
+_RANDOM_SLICES = 500
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some rows and columns of x and y, and the density of a closed-form null if there is one."""
+
+    blocks: tuple[NDArray, NDArray]
+    names: tuple[list[str], list[str]]
+    null_curve: tuple[NDArray, NDArray] | None
+
+    def best_slice(self, seed: int) -> list[tuple[NDArray, str]]:
+        """For x and for y, the projection and its formula, among column pairs and random slices."""
+        rng, (dx, dy) = stream(seed, "plot"), (block.shape[1] for block in self.blocks)
+        scaled = [rescale(block, standardize=True) for block in self.blocks]
+        axes = np.repeat(np.eye(dx), dy, axis=0), np.tile(np.eye(dy), (dx, 1))
+        frames = [
+            np.vstack([a[:, None], draw_frames(rng, _RANDOM_SLICES, 1, len(a.T))]) for a in axes
+        ]
+        slicer, n = Slicer(scaled), len(self.blocks[0])
+        identity, k = np.arange(n, dtype=np.int32)[None], max(1, round(n**0.5 / 2))
+        with thread_limit(None):
+            batches = slicer.sort(slicer.along(frames, rng))
+            values = np.concatenate(
+                [ksg_information(batch, 1, identity, k)[0] for batch in batches]
+            )
+        values[: dx * dy] += 0.5 / np.sqrt(n * k)  # plain columns win unless clearly beaten
+        best = [frame[values.argmax(), 0] for frame in frames]
+        return [
+            _describe(raw, side.values, weights, names)
+            for raw, side, weights, names in zip(self.blocks, scaled, best, self.names, strict=True)
+        ]
+
+
+def _describe(
+    raw: NDArray, scaled: NDArray, weights: NDArray, names: list[str]
+) -> tuple[NDArray, str]:
+    top = np.argsort(-np.abs(weights))[:3]
+    if np.count_nonzero(weights) == 1:
+        return raw[:, top[0]], names[top[0]]
+    formula = " ".join(f"{weights[j]:+.2f} {names[j]}" for j in top)
+    return scaled @ weights, formula + (" ..." if len(weights) > 3 else "") + " (standardised)"
