@@ -17,7 +17,7 @@ from .inference.plans import Plan
 from .inference.published import KsgMethod
 from .inference.statistic import Method, Settings, Statistic
 from .inputs.options import check_choice, check_count, check_flag, check_jobs
-from .inputs.sample import Sample, check_slicing, warn
+from .inputs.sample import Sample, check_slicing, varying_columns, warn
 from .inputs.scaling import rescale
 from .inputs.seeds import RandomSource, resolve_seed, stream
 from .results import excerpt
@@ -99,27 +99,25 @@ def run_tests(
     notes, names_of = list(plan.notes), {}
     for role in "xy":
         values = getattr(plan, role)
-        varying = values.min(axis=0) < values.max(axis=0)
+        varying = varying_columns(values)
         names_of[role] = [
             name for name, kept in zip(sample[role].names, varying, strict=True) if kept
         ]
-        plan = plan if varying.all() else replace(plan, **{role: values[:, varying]})
         if not varying.any():
             given = " given z" if "z" in sample.blocks and values.size else ""
             notes.append(warn(f"{role} is constant{given}, so nothing can depend on it: p = 1."))
-    data = sample.describe()
+    plan, data = plan.varying(), sample.describe()
     data = data if sample.design.clusters is None else replace(data, nobs=len(plan.rows))
     results = []
     for name in names:
         method = options.method(name, plan)
-        centred = plan.strata is not None and name not in SMI_ESTIMATORS
         result = IndependenceResult(
             statistic=0.0,
             pvalue=1.0,
             pvalue_interval=None,
             smi=0.0 if name in SMI_ESTIMATORS else None,
             test=method.title,
-            statistic_name=method.statistic_name + (" within strata" if centred else ""),
+            statistic_name=method.statistic_name,
             method=options.calibration.method,
             design=plan.design,
             hypothesis=plan.hypothesis,
@@ -152,12 +150,12 @@ def _findings(
         stream(seed, "orders"),
         options.progress,
     )
-    observed = float(statistic.report(outcome.observed[:1])[0])
+    observed = float(statistic.report(outcome.observed)[statistic.reported_column])
     found: dict[str, Any] = {
         "statistic": observed,
         "pvalue": outcome.pvalue.value,
         "pvalue_interval": outcome.pvalue.interval,
-        "null_distribution": statistic.report(outcome.null[:, 0].copy()),
+        "null_distribution": statistic.report(outcome.null[:, statistic.reported_column].copy()),
     }
     first, carriers = 1, {}
     for family, members in statistic.families.items():

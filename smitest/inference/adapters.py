@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.launch import thread_limit
 from .adaptive import component_weights, pool
 from .schemes import group_members
 from .statistic import Method, Statistic
@@ -70,11 +71,31 @@ class Refitted(_Adapter):
         return self._method.bind(self._x, self._method.prepare(residuals, "y", self._width))
 
     def evaluate(self, orders: NDArray) -> NDArray:
-        statistics = map(self._refit, orders)
-        return np.vstack([s.report(s.evaluate(self.identity())) for s in statistics])
+        with thread_limit(1 if self._inner.cost < 1e6 else None):  # too little to share out
+            statistics = map(self._refit, orders)
+            return np.vstack([s.report(s.evaluate(self.identity())) for s in statistics])
 
     def report(self, values: NDArray) -> NDArray:
         return values
+
+
+class Folded(_Adapter):
+    """Counts a value far below the null as evidence too, by reflecting it upward.
+
+    Permuting within strata keeps the association between them. Where that within them has the
+    opposite sign, as in Simpson's paradox, the observed pairing is the least associated of all. The
+    mirror stands 1.5 standard deviations below a pilot's mean, and costs the upper tail little.
+    """
+
+    reported_column = 1
+
+    def __init__(self, inner: Statistic, pilot: NDArray) -> None:
+        super().__init__(inner)
+        self._mirror = pilot.mean() - 1.5 * pilot.std()
+
+    def evaluate(self, orders: NDArray) -> NDArray:
+        values = self._inner.evaluate(orders)
+        return np.hstack([np.maximum(values, 2 * self._mirror - values), values])
 
 
 class Rescaled(_Adapter):

@@ -10,7 +10,6 @@ from ..inputs.seeds import stream
 from ..kernels.mantel import inner_products
 from . import invariants
 from .moments import Moments, mantel_moments
-from .schemes import group_members
 from .statistic import Settings, Statistic
 
 MAX_ROWS = 10_000  # two n x n matrices, 1.6 GB
@@ -38,9 +37,6 @@ class _MatrixMethod:
         matrix -= means
         matrix -= (means - means.mean())[:, None]
         norm = float(np.linalg.norm(matrix))
-        if self._settings.strata is not None:
-            _centre_within(matrix, self._settings.strata)
-            norm = max(float(np.linalg.norm(matrix)), 1e-7 * norm)
         matrix /= norm
         return Centred(matrix, norm)
 
@@ -124,18 +120,6 @@ def check_rows(n: int) -> None:
             f"HSIC and dCor compare every pair of rows, so they are limited to {MAX_ROWS:,} rows; "
             f"there are {n:,}. Use smi_test, whose cost is near-linear, or a random subsample."
         )
-
-
-def _centre_within(matrix: NDArray, strata: NDArray) -> None:
-    """Remove what the strata explain, in place.
-
-    Left in, an association between strata hides one of the opposite sign within them.
-    """
-    for side in matrix, matrix.T:
-        for rows in group_members(strata, len(strata)):
-            for first in range(0, len(side), 1024):
-                part = side[rows, first : first + 1024]
-                side[rows, first : first + 1024] = part - part.mean(axis=0)
 
 
 def _median_root(squares: NDArray) -> float:

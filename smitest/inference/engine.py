@@ -1,11 +1,12 @@
 """The one engine: evaluate a statistic on a scheme's orders, and read a p-value from the null."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.launch import thread_count
+from ..kernels.launch import thread_count, thread_limit
 from ..progress import Progress
 from . import nulls
 from .moments import Moments
@@ -63,7 +64,8 @@ def run(
 
 def observe(statistic: Statistic) -> NDArray:
     """The observed value is that of the identity order, through the same code as any other."""
-    return _finite(statistic.evaluate(statistic.identity()))[0]
+    with _threads_for(statistic, 1):
+        return _finite(statistic.evaluate(statistic.identity()))[0]
 
 
 def resample(
@@ -86,7 +88,9 @@ def resample(
                 stop_after
             ):  # never much more than stopping would need, nor too few to repay a launch
                 size = min(size, max(left, done // 2, int(1e6 / statistic.cost)))
-            batch = _finite(statistic.evaluate(scheme.draw(rng, min(size, count - done))))
+            size = min(size, count - done)
+            with _threads_for(statistic, size):
+                batch = _finite(statistic.evaluate(scheme.draw(rng, size)))
             if stop_after:
                 hits = np.flatnonzero(reaches(batch[:, 0], observed, statistic))
                 batch = batch[: hits[left - 1] + 1] if len(hits) >= left else batch
@@ -107,6 +111,11 @@ def adjusted_pvalues(outcome: Outcome, statistic: Statistic, columns: slice) -> 
     largest = outcome.null[:, columns].max(axis=1)
     counts = reaches(largest[:, None], outcome.observed[columns], statistic).sum(axis=0)
     return np.maximum((1 + counts) / (1 + len(largest)), outcome.pvalue.value)
+
+
+def _threads_for(statistic: Statistic, size: int) -> AbstractContextManager[None]:
+    """Waking other threads can cost more than a millisecond's work, above all on a busy machine."""
+    return thread_limit(1 if size * statistic.cost < 1e6 else None)
 
 
 def _finite(values: NDArray) -> NDArray:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.designs import group_codes
-from ..inputs.sample import Sample, warn
+from ..inputs.sample import Sample, varying_columns, warn
 from ..inputs.seeds import stream
-from .adapters import Lagged, Refitted, Rescaled
+from .adapters import Folded, Lagged, Refitted, Rescaled
 from .clusters import log_arrangements, pool_clusters
 from .conditioning import condition, is_discrete
 from .engine import resample
@@ -37,14 +37,22 @@ class Plan:
     refit_basis: NDArray | None = None
     notes: list[str] = field(default_factory=list)
 
+    def varying(self) -> "Plan":
+        """Without the columns that the design has left constant."""
+        x, y = (varying_columns(side) for side in (self.x, self.y))
+        return replace(
+            self, x=self.x if x.all() else self.x[:, x], y=self.y if y.all() else self.y[:, y]
+        )
+
     def statistic(self, method: Method, seed: int, bound: Statistic | None = None) -> Statistic:
         """The method's statistic, adapted to the design. `bound` is it on x and y, if at hand."""
         if self.refit_basis is not None:
             bound = Refitted(method, self.x, self.y, self.refit_basis)
         statistic = bound or bind(method, self.x, self.y)
-        if statistic.is_evidence and not self.free:
+        folded = self.strata is not None and not self.lags
+        if folded or (statistic.is_evidence and not self.free):
             pilot = resample(statistic, self.scheme, stream(seed, "pilot"), _PILOT_RESAMPLES)
-            statistic = Rescaled(statistic, pilot)
+            statistic = (Rescaled if statistic.is_evidence else Folded)(statistic, pilot)
         return Lagged(statistic, self.lags, self.strata) if self.lags else statistic
 
 

@@ -22,6 +22,7 @@ class Statistic:
     cost: float  # nanoseconds for one order, roughly
     rounding = 1e-11  # values closer than this, times 1 + their size, count as equal
     is_evidence = False  # whether it is the logarithm of a mean of reciprocal p-values
+    reported_column = 0
     families: Mapping[str, tuple[Any, ...]] = {}
 
     def evaluate(self, orders: NDArray) -> NDArray:

@@ -28,7 +28,7 @@ class Block:
 
     @classmethod
     def of(cls, values: NDArray, layout: Layout) -> "Block":
-        varying = values.min(axis=0) < values.max(axis=0)
+        varying = varying_columns(values)
         return cls(values if varying.all() else values[:, varying], layout, varying)
 
     @property
@@ -145,6 +145,11 @@ def complete_rows(tables: Iterable[Table], missing: str) -> NDArray:
             )
         flags.append(~absent.any(axis=1))
     return np.logical_and.reduce(flags)
+
+
+def varying_columns(values: NDArray) -> NDArray:
+    """Exact comparison, since the standard deviation of a constant need not be 0."""
+    return (values != values[0]).any(axis=0)
 
 
 def check_slicing(blocks: Mapping[str, NDArray], slice_dim: int, n_neighbors: int) -> None:

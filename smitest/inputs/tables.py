@@ -77,6 +77,8 @@ class Table:
 
 def read_table(data: Any, argument: str) -> Table:
     """Encode every column of `data`. Infinite cells are refused, and missing ones become NaN."""
+    if isinstance(data, Table):
+        return data
     if type(data) is np.ndarray and data.dtype.kind in "biuf" and data.ndim in (1, 2) and data.size:
         # Building a frame would double the time of a small test.
         _check_size(data.size, argument)

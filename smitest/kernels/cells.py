@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
-from .launch import kernel, routine, worker
+from .launch import kernel, routine
 
 SHIFTS = 4  # grids, each offset by a fraction of a cell
 
@@ -21,10 +20,10 @@ def _number_cells(values: NDArray, width: float, offset: float, cells: NDArray) 
         cells[i], previous = number, cell
 
 
-@worker
-def _cell_share(
-    first: int,
-    step: int,
+@kernel
+def cell_sums(
+    worker: int,
+    workers: int,
     values: NDArray,
     ranks: NDArray,
     halves: NDArray,
@@ -33,10 +32,15 @@ def _cell_share(
     threshold: float,
     out: NDArray,
 ) -> None:
+    """Set ``out[s]`` to the sum over cells of ``terms[half, dense, count]``, averaged over halves.
+
+    ``values[j, s]`` is sorted coordinate j, of one or two. A cell is dense for one half of the
+    rows when the other half's count in it exceeds `threshold`. Terms must be 0 at a count of 0.
+    """
     dims, m, n = values.shape
     cells, rows = np.zeros((2, n), np.int32), np.empty(n, np.int32)
     counts = np.zeros((n, 2), np.int32)
-    for s in range(first, m, step):
+    for s in range(worker, m, workers):
         for i in range(n):
             rows[ranks[0, s, i]] = i
         result = 0.0
@@ -59,23 +63,3 @@ def _cell_share(
                     counts[cell, 0] = counts[cell, 1] = 0
                 start = stop
         out[s] = result / (2 * SHIFTS)
-
-
-@kernel
-def cell_sums(
-    workers: int,
-    values: NDArray,
-    ranks: NDArray,
-    halves: NDArray,
-    width: float,
-    terms: NDArray,
-    threshold: float,
-    out: NDArray,
-) -> None:
-    """Set ``out[s]`` to the sum over cells of ``terms[half, dense, count]``, averaged over halves.
-
-    ``values[j, s]`` is sorted coordinate j, of one or two. A cell is dense for one half of the
-    rows when the other half's count in it exceeds `threshold`. Terms must be 0 at a count of 0.
-    """
-    for w in prange(workers):
-        _cell_share(np.intp(w), workers, values, ranks, halves, width, terms, threshold, out)

@@ -4,11 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat
-from .launch import inline, kernel, routine, worker
+from .launch import inline, kernel, routine
 from .radii import FAR, PAD, deal_into_strips, find_radii, strip_size
 
 
@@ -108,19 +107,25 @@ def _pair_ranks(x_ranks: NDArray, y_ranks: NDArray, order: NDArray, partners: ND
         partner[y[row[i]]] = x[i]
 
 
-@worker
-def _plane_share(
-    first: int,
-    step: int,
-    x: tuple[NDArray, NDArray],
-    y: tuple[NDArray, NDArray],
+@kernel
+def plane_estimates(
+    worker: int,
+    workers: int,
+    xs: NDArray,
+    x_ranks: NDArray,
+    ys: NDArray,
+    y_ranks: NDArray,
     orders: NDArray,
     k: int,
     digamma: NDArray,
     entropy: bool,
     out: NDArray,
 ) -> None:
-    (xs, x_ranks), (ys, y_ranks) = x, y
+    """Set ``out[b, s]`` from slice s, with row i of x paired to row ``orders[b, i]`` of y.
+
+    It is the Kozachenko-Leonenko joint entropy if `entropy`, and otherwise the KSG mutual
+    information. ``digamma[c]`` is psi(c), up to c = n.
+    """
     (m, n), batch = xs.shape, len(orders)
     size = strip_size(n, k)
     fill = np.empty((n + size - 1) // size, np.int32)
@@ -128,7 +133,7 @@ def _plane_share(
     partners, scratch = np.empty(n, np.int32), np.empty(2 * size, np.int32)
     margins, tables = np.empty((2, n + LANES)), np.empty((2, n // 2 + 3), np.int32)
     indexed, x_grid, y_grid = -1, (0.0, 0.0), (0.0, 0.0)
-    for item in range(first * m * batch // step, (first + 1) * m * batch // step):
+    for item in range(worker * m * batch // workers, (worker + 1) * m * batch // workers):
         s, b = item // batch, item % batch
         _pair_ranks(x_ranks[s], y_ranks[s], orders[b], partners)
         deal_into_strips(xs[s], ys[s], partners, size, fill, strips)
@@ -149,30 +154,6 @@ def _plane_share(
         out[b, s] = digamma[k] + digamma[n] - counts / n
 
 
-@kernel
-def plane_estimates(
-    workers: int,
-    xs: NDArray,
-    x_ranks: NDArray,
-    ys: NDArray,
-    y_ranks: NDArray,
-    orders: NDArray,
-    k: int,
-    digamma: NDArray,
-    entropy: bool,
-    out: NDArray,
-) -> None:
-    """Set ``out[b, s]`` from slice s, with row i of x paired to row ``orders[b, i]`` of y.
-
-    It is the Kozachenko-Leonenko joint entropy if `entropy`, and otherwise the KSG mutual
-    information. ``digamma[c]`` is psi(c), up to c = n.
-    """
-    for w in prange(workers):
-        _plane_share(
-            np.intp(w), workers, (xs, x_ranks), (ys, y_ranks), orders, k, digamma, entropy, out
-        )
-
-
 @routine
 def _mean_log_spacing(values: NDArray, k: int) -> float:
     n, x, result = values.size, pointer(values), 0.0
@@ -185,8 +166,9 @@ def _mean_log_spacing(values: NDArray, k: int) -> float:
 
 
 @kernel
-def line_entropies(workers: int, values: NDArray, k: int, digamma: NDArray, out: NDArray) -> None:
+def line_entropies(
+    worker: int, workers: int, values: NDArray, k: int, digamma: NDArray, out: NDArray
+) -> None:
     """Set ``out[s]`` to the Kozachenko-Leonenko entropy of the sorted ``values[s]``."""
-    for w in prange(workers):
-        for s in range(np.intp(w), len(values), workers):
-            out[s] = digamma[values.shape[1]] - digamma[k] + _mean_log_spacing(values[s], k)
+    for s in range(worker, len(values), workers):
+        out[s] = digamma[values.shape[1]] - digamma[k] + _mean_log_spacing(values[s], k)

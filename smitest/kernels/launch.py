@@ -12,6 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -77,8 +81,6 @@ def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     )
 
 
-#: One worker's share of a kernel. It may allocate scratch arrays.
-worker = _callee()
 #: A loop that allocates nothing, so that passing arrays to it costs no reference counting.
 routine = _callee(_nrt=False)
 #: A few lines of a hot loop.
@@ -92,45 +94,83 @@ def _source_digest() -> str:
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 
-class kernel:
-    """Decorate ``function(workers, *arrays)``, whose body is a ``prange`` over the workers.
+def _cached(function: Any, variant: str, **options: Any) -> Any:
+    """The cache is keyed by name and ignores options, so each variant gets a name of its own."""
+    copy = types.FunctionType(function.__code__, function.__globals__)
+    copy.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
+    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+    return dispatcher
 
-    Callers leave `workers` out. A kernel writes one value an item and sums nothing across
-    workers, so its output does not depend on their number.
+
+@intrinsic
+def _fails(typing: Any, address: Any, worker: Any, workers: Any, args: Any) -> Any:
+    """Call the compiled function at `address`, and return whether it raised.
+
+    Called by name, a kernel would be optimised again inside each wrapper that ``prange`` builds,
+    which doubles the time to compile; and its exception would be lost.
+    """
+    kinds = (numba.intp, numba.intp, *args)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        prototype = context.call_conv.get_function_type(numba.none, kinds)
+        function = builder.inttoptr(values[0], prototype.as_pointer())
+        given = [*values[1:3], *cgutils.unpack_tuple(builder, values[3])]
+        status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, given)
+        return status.is_error
+
+    return numba.boolean(numba.intp, numba.intp, numba.intp, args), emit
+
+
+def _share_out(address: int, failed: NDArray, args: tuple[Any, ...]) -> None:
+    for worker in numba.prange(len(failed)):
+        failed[worker] = _fails(address, worker, len(failed), args)  # type: ignore[call-arg]
+
+
+@cache
+def _launcher(name: str, parallel: bool) -> Any:
+    """One for each kernel: processes that add to one cache entry at once can corrupt it."""
+    variant = f"{name}_{'parallel' if parallel else 'serial'}"
+    return _cached(_share_out, variant, parallel=parallel, nogil=True)
+
+
+class kernel:
+    """Decorate ``function(worker, workers, *arrays)``, which does one worker's share of a job.
+
+    Callers give only the arrays, and a ``prange`` runs every share. A kernel writes one value for
+    each item and sums nothing across items, so its output does not depend on the number of workers.
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self._function = function
-        self._compiled: dict[bool, Any] = {}
-        self.__doc__ = function.__doc__
+        self._function, self._name, self.__doc__ = function, function.__name__, function.__doc__
+        self.compiled: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *args: Any) -> None:
-        workers = thread_count()
-        if workers == 1:
-            self._dispatcher(parallel=False)(1, *args)
-            return
-        with _pool_lock:
+        address, failed = self._address(args), np.empty(thread_count(), bool)
+        # A one-thread call need not queue behind another thread's.
+        if not _forked and _pool_lock.acquire(blocking=len(failed) > 1):
             before = numba.get_num_threads()
-            numba.set_num_threads(workers)
             try:
-                self._dispatcher(parallel=True)(workers, *args)
+                numba.set_num_threads(len(failed))
+                _launcher(self._name, True)(address, failed, args)
             finally:
                 numba.set_num_threads(before)
+                _pool_lock.release()
+        else:
+            _launcher(self._name, False)(address, failed, args)
+        if failed.any():  # allocation is all that can fail
+            raise MemoryError(f"There is no memory left for {self._name}.")
 
-    @property
-    def signatures(self) -> list[Any]:
-        """The argument types compiled so far."""
-        return [s for dispatcher in self._compiled.values() for s in dispatcher.signatures]
-
-    def _dispatcher(self, parallel: bool) -> Any:
-        if parallel not in self._compiled:
-            # The cache is keyed by name and ignores `parallel`, so each twin gets its own name.
-            source = self._function
-            twin = types.FunctionType(source.__code__, source.__globals__)
-            kind = "parallel" if parallel else "serial"
-            twin.__qualname__ = f"{source.__name__}_{kind}_{_source_digest()}"
-            dispatcher = numba.njit(parallel=parallel, nogil=True, no_cfunc_wrapper=True)(twin)
-            with suppress(RuntimeError):  # no folder is writable
-                dispatcher.enable_caching()
-            self._compiled[parallel] = dispatcher
-        return self._compiled[parallel]
+    def _address(self, args: tuple[Any, ...]) -> int:
+        key = tuple(
+            (a.dtype, a.ndim, a.flags.c_contiguous) if isinstance(a, np.ndarray) else type(a)
+            for a in args
+        )
+        if key not in self.compiled:
+            dispatcher = _cached(self._function, "share", no_cpython_wrapper=True)
+            dispatcher.compile((numba.intp, numba.intp, *map(numba.typeof, args)))
+            (result,) = dispatcher.overloads.values()
+            address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+            self.compiled.setdefault(key, (address, dispatcher))
+        return self.compiled[key][0]

@@ -1,7 +1,5 @@
 """The inner product of one symmetric matrix with another whose rows and columns are reordered."""
 
-import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import pointer
@@ -26,8 +24,9 @@ def _inner_product(a: NDArray, b: NDArray, order: NDArray) -> float:
 
 
 @kernel
-def inner_products(workers: int, a: NDArray, b: NDArray, orders: NDArray, out: NDArray) -> None:
+def inner_products(
+    worker: int, workers: int, a: NDArray, b: NDArray, orders: NDArray, out: NDArray
+) -> None:
     """Set ``out[k]`` to the sum of ``a[i, j] * b[orders[k, i], orders[k, j]]``."""
-    for w in prange(workers):
-        for k in range(np.intp(w), len(orders), workers):
-            out[k] = _inner_product(a, b, orders[k])
+    for k in range(worker, len(orders), workers):
+        out[k] = _inner_product(a, b, orders[k])

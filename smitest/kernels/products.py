@@ -1,11 +1,10 @@
 """Weighted sums of the squared cross-products of two sets of features."""
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store, total
-from .launch import kernel, routine, worker
+from .launch import kernel, routine
 
 WIDTH = 2 * LANES  # features come padded to a multiple of this
 _ROWS = 128
@@ -60,30 +59,9 @@ def _weighted_square(products: NDArray, x_weights: NDArray, y_weights: NDArray) 
     return total(result)
 
 
-@worker
-def _product_share(
-    first: int,
-    step: int,
-    x: NDArray,
-    y: NDArray,
-    x_weights: NDArray,
-    y_weights: NDArray,
-    orders: NDArray,
-    out: NDArray,
-) -> None:
-    block = np.empty((_ROWS, y.shape[1]), np.float32)
-    products = np.empty((x_weights.shape[1], y.shape[1]), np.float32)
-    for b in range(first, len(orders), step):
-        products.fill(0)
-        for start in range(0, len(x), _ROWS):
-            gather_rows(y, orders[b][start : start + _ROWS], block)
-            _accumulate(x[start : start + _ROWS], block, products)
-        for view in range(len(x_weights)):
-            out[b, view] = _weighted_square(products, x_weights[view], y_weights[view])
-
-
 @kernel
 def squared_products(
+    worker: int,
     workers: int,
     x: NDArray,
     y: NDArray,
@@ -96,5 +74,12 @@ def squared_products(
 
     All are float32. `x_weights` may stop short of the padding of x, at a multiple of four.
     """
-    for w in prange(workers):
-        _product_share(np.intp(w), workers, x, y, x_weights, y_weights, orders, out)
+    block = np.empty((_ROWS, y.shape[1]), np.float32)
+    products = np.empty((x_weights.shape[1], y.shape[1]), np.float32)
+    for b in range(worker, len(orders), workers):
+        products.fill(0)
+        for start in range(0, len(x), _ROWS):
+            gather_rows(y, orders[b][start : start + _ROWS], block)
+            _accumulate(x[start : start + _ROWS], block, products)
+        for view in range(len(x_weights)):
+            out[b, view] = _weighted_square(products, x_weights[view], y_weights[view])

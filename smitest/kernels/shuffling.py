@@ -1,7 +1,6 @@
 """Turn uniform random numbers into permutations within groups."""
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import pointer
@@ -19,9 +18,8 @@ def _shuffle(rows: NDArray, starts: NDArray, uniforms: NDArray, order: NDArray) 
 
 @kernel
 def shuffle_groups(
-    workers: int, rows: NDArray, starts: NDArray, uniforms: NDArray, orders: NDArray
+    worker: int, workers: int, rows: NDArray, starts: NDArray, uniforms: NDArray, orders: NDArray
 ) -> None:
     """Fill each of `orders`. `rows` lists one group after another, that of i from ``starts[i]``."""
-    for w in prange(workers):
-        for b in range(np.intp(w), len(orders), workers):
-            _shuffle(rows, starts, uniforms[b], orders[b])
+    for b in range(worker, len(orders), workers):
+        _shuffle(rows, starts, uniforms[b], orders[b])

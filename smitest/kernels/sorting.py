@@ -1,11 +1,10 @@
 """Project rows on directions, and sort each projection in linear time."""
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store
-from .launch import kernel, routine, worker
+from .launch import kernel, routine
 
 _SMALL = 24  # a bucket this small is left to the closing insertion sort
 _MAX_BUCKETS = 8192  # longer runs are dealt into few buckets first, so that they fit in cache
@@ -125,29 +124,9 @@ def _scale_and_rank(values: NDArray, rows: NDArray, size: float, ranks: NDArray)
     return scale
 
 
-@worker
-def _sort_share(
-    first: int,
-    step: int,
-    columns: NDArray,
-    directions: NDArray,
-    jitter: NDArray,
-    scales: NDArray,
-    values: NDArray,
-    ranks: NDArray,
-) -> None:
-    n = values.shape[1]
-    keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
-    work = np.empty((5, max(n, 3 * min(n, _MAX_BUCKETS)) + 1), np.int32)
-    for s in range(first, len(directions), step):
-        _project(columns, directions[s], keys)
-        _add_jitter(keys, jitter[s : s + n], scales[s])
-        _sort(keys, spare, work, values[s])
-        scales[s] = _scale_and_rank(values[s], work[0], scales[s], ranks[s])
-
-
 @kernel
 def sort_projections(
+    worker: int,
     workers: int,
     columns: NDArray,
     directions: NDArray,
@@ -162,8 +141,14 @@ def sort_projections(
     and the value u of row i moves by ``jitter[s + i] * (scales[s] + abs(u))``. On return it is the
     robust scale that ``values[s]`` has been divided by.
     """
-    for w in prange(workers):
-        _sort_share(np.intp(w), workers, columns, directions, jitter, scales, values, ranks)
+    n = values.shape[1]
+    keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
+    work = np.empty((5, max(n, 3 * min(n, _MAX_BUCKETS)) + 1), np.int32)
+    for s in range(worker, len(directions), workers):
+        _project(columns, directions[s], keys)
+        _add_jitter(keys, jitter[s : s + n], scales[s])
+        _sort(keys, spare, work, values[s])
+        scales[s] = _scale_and_rank(values[s], work[0], scales[s], ranks[s])
 
 
 def padded_columns(data: NDArray) -> NDArray:

@@ -8,11 +8,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat, store, where_less
-from .launch import inline, kernel, routine, worker
+from .launch import inline, kernel, routine
 from .radii import FAR
 
 
@@ -187,10 +186,10 @@ def _arrange(
         point[i], row[place] = value[place], i
 
 
-@worker
-def _space_share(
-    first: int,
-    step: int,
+@kernel
+def space_means(
+    worker: int,
+    workers: int,
     values: NDArray,
     ranks: NDArray,
     orders: NDArray,
@@ -200,6 +199,13 @@ def _space_share(
     digamma: NDArray,
     out: NDArray,
 ) -> None:
+    """Average over points, for each order b and slice s.
+
+    ``values[j, s]`` is sorted coordinate j; those from `fixed` on follow ``orders[b]``. Each row
+    of `spaces` flags some coordinates. ``out[b, s, 0]`` is the mean of log 2r, for r the distance
+    to the k-th neighbour in the first space. For each other space it is the mean digamma of the
+    number of points strictly within r there, self included.
+    """
     (most, m, n), batch = values.shape, len(orders)
     stride, nodes = n + -n % LANES, 2
     while nodes * LANES < 2 * stride:
@@ -209,7 +215,7 @@ def _space_share(
     leaves, scratch = np.empty((most, stride)), np.empty((2, n + 64), np.int32)
     nearest, by_row = np.empty((k + 1) * LANES), np.empty(n)
     radii, counts = np.empty(stride), np.empty(stride)
-    for item in range(first, m * batch, step):
+    for item in range(worker, m * batch, workers):
         s, b = item // batch, item % batch
         for space in range(len(spaces)):
             dims = np.intp(0)
@@ -233,26 +239,3 @@ def _space_share(
                 for i in range(n):
                     result += digamma[max(np.intp(counts[i]), 1)]
             out[b, s, space] = result / n
-
-
-@kernel
-def space_means(
-    workers: int,
-    values: NDArray,
-    ranks: NDArray,
-    orders: NDArray,
-    fixed: int,
-    spaces: NDArray,
-    k: int,
-    digamma: NDArray,
-    out: NDArray,
-) -> None:
-    """Average over points, for each order b and slice s.
-
-    ``values[j, s]`` is sorted coordinate j; those from `fixed` on follow ``orders[b]``. Each row
-    of `spaces` flags some coordinates. ``out[b, s, 0]`` is the mean of log 2r, for r the distance
-    to the k-th neighbour in the first space. For each other space it is the mean digamma of the
-    number of points strictly within r there, self included.
-    """
-    for w in prange(workers):
-        _space_share(np.intp(w), workers, values, ranks, orders, fixed, spaces, k, digamma, out)

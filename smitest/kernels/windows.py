@@ -7,11 +7,10 @@ the last.
 """
 
 import numpy as np
-from numba import prange
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store, total
-from .launch import kernel, routine, worker
+from .launch import kernel, routine
 from .products import gather_rows
 
 SIDE = 16  # cells of each margin of an overlap table
@@ -45,32 +44,9 @@ def _square_runs(table: NDArray, run: int, out: NDArray) -> None:
         store(pointer(out), j, result)
 
 
-@worker
-def _sum_share(
-    first: int,
-    step: int,
-    cells: NDArray,
-    n_cells: int,
-    runs: NDArray,
-    features: NDArray,
-    orders: NDArray,
-    out: NDArray,
-) -> None:
-    (m, n), width = cells.shape, features.shape[1]
-    block, tables = np.empty((_ROWS, width), np.float32), np.empty((m, n_cells, width), np.float32)
-    for b in range(first, len(orders), step):
-        tables.fill(0)
-        for start in range(0, n, _ROWS):
-            gather_rows(features, orders[b][start : start + _ROWS], block)
-            for s in range(m):
-                _add_to_cells(cells[s][start : start + _ROWS], block, tables[s])
-        for scale in range(len(runs)):
-            for s in range(m):
-                _square_runs(tables[s], runs[scale], out[b, scale, s])
-
-
 @kernel
 def window_sums(
+    worker: int,
     workers: int,
     cells: NDArray,
     n_cells: int,
@@ -84,8 +60,17 @@ def window_sums(
     Windows are runs of ``runs[r]`` cells of slice s, whose row i is in ``cells[s, i]`` and takes
     ``features[orders[b, i]]``. Features are float32, padded to a multiple of LANES.
     """
-    for w in prange(workers):
-        _sum_share(np.intp(w), workers, cells, n_cells, runs, features, orders, out)
+    (m, n), width = cells.shape, features.shape[1]
+    block, tables = np.empty((_ROWS, width), np.float32), np.empty((m, n_cells, width), np.float32)
+    for b in range(worker, len(orders), workers):
+        tables.fill(0)
+        for start in range(0, n, _ROWS):
+            gather_rows(features, orders[b][start : start + _ROWS], block)
+            for s in range(m):
+                _add_to_cells(cells[s][start : start + _ROWS], block, tables[s])
+        for scale in range(len(runs)):
+            for s in range(m):
+                _square_runs(tables[s], runs[scale], out[b, scale, s])
 
 
 @routine
@@ -137,34 +122,9 @@ def _square_overlaps(
     return total(large), total(small)
 
 
-@worker
-def _overlap_share(
-    first: int,
-    step: int,
-    x: tuple[NDArray, NDArray],
-    y: tuple[NDArray, NDArray],
-    wanted: NDArray,
-    orders: NDArray,
-    out: NDArray,
-) -> None:
-    (x_cells, x_shares), (y_cells, y_sizes) = x, y
-    moved, codes = np.empty(orders.shape[1], np.uint8), np.empty(orders.shape[1], np.uint8)
-    counts = np.empty(SIDE * SIDE, np.int32)
-    planes = np.empty((2, _AREA + 2 * _MARGIN), np.float32)
-    planes.fill(0)
-    for b in range(first, len(orders), step):
-        for t in range(len(y_cells)):
-            _reorder_cells(y_cells[t], orders[b], moved)
-            for s in range(len(x_cells)):
-                if wanted[s, t]:
-                    _cross_tabulate(x_cells[s], moved, codes, counts)
-                    out[b, 0, s, t], out[b, 1, s, t] = _square_overlaps(
-                        counts, x_shares[s], y_sizes[t], planes
-                    )
-
-
 @kernel
 def window_overlaps(
+    worker: int,
     workers: int,
     x_cells: NDArray,
     x_shares: NDArray,
@@ -180,7 +140,16 @@ def window_overlaps(
     of rows in both less its mean under independence. `x_shares` is the fraction of the rows in each
     cell, and `y_sizes` their number.
     """
-    for w in prange(workers):
-        _overlap_share(
-            np.intp(w), workers, (x_cells, x_shares), (y_cells, y_sizes), wanted, orders, out
-        )
+    moved, codes = np.empty(orders.shape[1], np.uint8), np.empty(orders.shape[1], np.uint8)
+    counts = np.empty(SIDE * SIDE, np.int32)
+    planes = np.empty((2, _AREA + 2 * _MARGIN), np.float32)
+    planes.fill(0)
+    for b in range(worker, len(orders), workers):
+        for t in range(len(y_cells)):
+            _reorder_cells(y_cells[t], orders[b], moved)
+            for s in range(len(x_cells)):
+                if wanted[s, t]:
+                    _cross_tabulate(x_cells[s], moved, codes, counts)
+                    out[b, 0, s, t], out[b, 1, s, t] = _square_overlaps(
+                        counts, x_shares[s], y_sizes[t], planes
+                    )

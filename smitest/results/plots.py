@@ -35,7 +35,7 @@ def plot_test(result: "IndependenceResult") -> Figure:
     right.scatter(u, v, s=10, alpha=0.6, linewidths=0)
     shown = f" ({len(u):,} rows shown)" if len(u) < result.nobs else ""
     right.set(xlabel=as_text(x_label), ylabel=as_text(y_label, 40))
-    right.set_title("Most informative slice" + shown)
+    right.set_title("Most informative slice" + shown, fontsize="medium")
     return figure
 
 
