@@ -49,7 +49,7 @@ def smi_test(
         "permutation" counts resamples. "gamma" fits the null's tail, which is faster and can give
         p-values below ``1 / (1 + n_resamples)``.
     n_resamples : int
-        The number of resamples. With independent rows, "gamma" uses at most 149.
+        The number of resamples. With independent rows, "gamma" mostly needs none, or 159.
     stop_after : int, optional
         Stop once this many resamples have reached the observed value. The p-value stays valid, and
         is unchanged if below ``stop_after / (1 + n_resamples)``.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .estimators.averaging import Estimation, average_slices
 from .estimators.measures import SMI
-from .inference import adaptive, engine, nulls
+from .inference import adaptive, engine
 from .inference.adaptive import AdaptiveMethod
 from .inference.baselines import DcorMethod, HsicMethod, LinearMethod
 from .inference.engine import Calibration, Outcome
@@ -198,7 +198,7 @@ def _estimate(plan: Plan, settings: Settings) -> float:
     """SMI on enough slices to report, and few enough to add little to the test's time."""
     blocks = tuple(rescale(side, settings.standardize) for side in (plan.x, plan.y))
     estimation = Estimation(SMI, blocks, "ksg", settings.n_neighbors, settings.slice_dim)
-    n_slices = int(np.clip(10**7 // len(plan.x), 32, 200))
+    n_slices = int(np.clip(10**7 // len(plan.x), 32, 100))
     return average_slices(estimation, n_slices, None, settings.seed, progress=False).estimate
 
 
@@ -223,9 +223,9 @@ def _excerpt(
         blocks.append(values[np.ix_(taken, columns)])
         labels.append([names[role][j] for j in columns])
     curve = None
-    if outcome.moments is not None and outcome.moments.std > 0:
-        edges, masses = nulls.gamma_histogram(outcome.moments)
-        edges = statistic.report(edges)
+    if outcome.law is not None:
+        edges = np.linspace(*outcome.law.span, 121)
+        masses, edges = -np.diff(outcome.law.tail(edges)), statistic.report(edges)
         curve = (edges[1:] + edges[:-1]) / 2, masses / np.diff(edges).clip(1e-300)
     return (
         excerpt.Excerpt((blocks[0], blocks[1]), (labels[0], labels[1]), curve)

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from ..inputs.options import check_memory
 from ..inputs.seeds import stream
 from ..kernels.lanes import LANES
+from ..kernels.shuffling import invert_orders
 from ..kernels.windows import OVERLAP_RUNS, SIDE
 from .features import Features, build_features, mid_ranks, pack, tame, unit_rows
 from .invariants import of_features
 from .neighbourhoods import Windows, build_windows
+from .nulls import PooledLaw
 from .statistic import Settings, Statistic
 from .views import OverlapViews, ProductViews, RegressionViews
 
@@ -123,6 +125,9 @@ class Adaptive(Statistic):
         components = [_log_sum(terms[:, VIEW_COMPONENTS == c]) for c in range(len(COMPONENTS))]
         return pool(np.column_stack(components))
 
+    def law(self) -> PooledLaw:
+        return PooledLaw()
+
     def carriers(self, order: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
         x, y, inverse = self._x, self._y, _invert(order)
         scores = self.view_scores(order)[0]
@@ -179,7 +184,7 @@ def _directions(rng: np.random.Generator, count: int, d: int) -> NDArray:
 
 def _invert(orders: NDArray) -> NDArray:
     inverse = np.empty_like(orders)
-    np.put_along_axis(inverse, orders, np.arange(orders.shape[1], dtype=orders.dtype), axis=1)
+    invert_orders(orders, inverse)
     return inverse
 
 

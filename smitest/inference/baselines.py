@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from ..inputs.scaling import rescale
 from ..inputs.seeds import stream
+from ..kernels.launch import side_by_side
 from ..kernels.mantel import inner_products
 from . import invariants
-from .moments import Moments, mantel_moments
+from .moments import mantel_moments
+from .nulls import GammaLaw
 from .statistic import Settings, Statistic
 
 MAX_ROWS = 10_000  # two n x n matrices, 1.6 GB
@@ -105,10 +107,13 @@ class Alignment(Statistic):
         inner_products(self._x, self._y, orders, out)
         return out[:, None]
 
-    def moments(self) -> Moments:
-        rng = stream(self._seed, "moments")
-        a, b = invariants.of_matrix(self._x, rng), invariants.of_matrix(self._y, rng)
-        return mantel_moments(a, b, self.nobs)
+    def law(self) -> GammaLaw:
+        sides = (
+            (self._x, stream(self._seed, "moments x")),
+            (self._y, stream(self._seed, "moments y")),
+        )
+        a, b = side_by_side(invariants.of_matrix, sides, worthwhile=self.nobs >= 300)
+        return GammaLaw(mantel_moments(a, b, self.nobs), self.nobs)
 
     def report(self, values: NDArray) -> NDArray:
         return self._scale * np.maximum(values, 0) ** self._power

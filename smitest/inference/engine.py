@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +10,13 @@ from numpy.typing import NDArray
 from ..kernels.launch import thread_count, thread_limit
 from ..progress import Progress
 from . import nulls
-from .moments import Moments
-from .nulls import PValue
+from .nulls import Law, PValue
 from .schemes import Scheme
 from .statistic import Statistic
 
 _BATCH_NANOSECONDS = 1e8  # so that Ctrl-C is answered promptly
 _BATCH_CELLS = 2**20
+_GAMMA_RESAMPLES = 159
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Outcome:
     observed: NDArray
     null: NDArray
     pvalue: PValue
-    moments: Moments | None = None
+    law: Law | None = None
 
 
 def run(
@@ -45,20 +46,25 @@ def run(
     rng: np.random.Generator,
     progress: bool,
 ) -> Outcome:
-    """`free` says that the scheme allows every order, as closed-form moments require."""
+    """`free` says that the scheme allows every order, as a closed-form law requires.
+
+    A gamma null that needs resamples counts them too, and turns to its law only beyond them all.
+    """
     observed, gamma = observe(statistic), calibration.method == "gamma"
-    if gamma and free and (moments := statistic.moments()) is not None:
-        pvalue = nulls.closed_form(observed[0], moments)
-        return Outcome(observed, np.empty((0, len(observed))), pvalue, moments)
+    law = statistic.law() if gamma and free else None
+    if law is not None and not law.needs_counting:
+        pvalue = PValue(float(law.tail(observed[0])))
+        return Outcome(observed, np.empty((0, len(observed))), pvalue, law)
     count, stop_after = calibration.n_resamples, calibration.stop_after
-    if gamma and free:
-        count = min(count, nulls.GAMMA_RESAMPLES)
+    if gamma and free and count * statistic.cost > _BATCH_NANOSECONDS / 4:
+        count = min(count, _GAMMA_RESAMPLES)
     null = resample(statistic, scheme, rng, count, observed[0], stop_after, progress)
     exceeding = int(reaches(null[:, 0], observed[0], statistic).sum())
-    if gamma and exceeding != stop_after:
-        pvalue = nulls.anchored(observed[0], exceeding, null[:, 0], statistic.is_evidence, free)
-    else:
-        pvalue = nulls.counted(exceeding, len(null), stop_after)
+    pvalue = nulls.counted(exceeding, len(null), stop_after)
+    if gamma and exceeding == 0:
+        fitted = partial(nulls.fitted_tail, null=null[:, 0], is_evidence=statistic.is_evidence)
+        tail = float((law.tail if law else fitted)(observed[0]))
+        pvalue = PValue(tail) if tail < pvalue.value else pvalue
     return Outcome(observed, null, pvalue)
 
 
@@ -108,6 +114,8 @@ def reaches(null: NDArray, observed: NDArray | float, statistic: Statistic) -> N
 
 def adjusted_pvalues(outcome: Outcome, statistic: Statistic, columns: slice) -> NDArray:
     """Max-T p-values for a family of parts of the statistic, none below the overall p-value."""
+    if outcome.law is not None:  # components of pooled evidence are already weighted as -log p
+        return np.maximum(outcome.law.tail(outcome.observed[columns]), outcome.pvalue.value)
     largest = outcome.null[:, columns].max(axis=1)
     counts = reaches(largest[:, None], outcome.observed[columns], statistic).sum(axis=0)
     return np.maximum((1 + counts) / (1 + len(largest)), outcome.pvalue.value)

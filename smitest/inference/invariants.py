@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-SKETCH_ROWS = 160
+SKETCH_ROWS = 100
 _EXACT_CUBE_ROWS = 400
 _PROBES = 24
 
@@ -86,8 +86,8 @@ def sketch_rows(diagonal: NDArray, rng: np.random.Generator) -> tuple[NDArray, N
 def _collect(d: NDArray, sizes: NDArray, *sums: NDArray | np.floating | float) -> NDArray:
     a2, a3, da2, dad, cube = sums
     d = d.astype(float)
-    t, d2, d3 = (np.sum(sizes * terms, axis=-1) for terms in (d, d * d, d * d * d))
-    return np.stack([t, d2, a2, d3, a3, da2, dad, cube], axis=-1, dtype=float)
+    t, d2, d3 = ((sizes * terms).sum(axis=-1) for terms in (d, d * d, d * d * d))
+    return np.array([t, d2, a2, d3, a3, da2, dad, cube], float).T
 
 
 def _trace_of_cube(a: NDArray, rng: np.random.Generator) -> float:

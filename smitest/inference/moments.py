@@ -47,7 +47,7 @@ def mantel_moments(a: NDArray, b: NDArray, n: int) -> Moments:
 
 def _without_trace(invariants: NDArray, n: int) -> tuple[NDArray, NDArray]:
     """The invariants of A - c (I - 11'/n) with trace 0, which only shifts the statistic."""
-    t, d2, a2, d3, a3, da2, dad, cube = np.moveaxis(invariants, -1, 0)
+    t, d2, a2, d3, a3, da2, dad, cube = invariants.T
     c = t / (n - 1)
     mean, e = t / n, c / n  # the diagonal falls by `mean`, and every other entry rises by e
     new_d2, new_a2 = d2 - n * mean**2, a2 - c * t
@@ -55,7 +55,7 @@ def _without_trace(invariants: NDArray, n: int) -> tuple[NDArray, NDArray]:
     new_a3 = new_d3 + a3 - d3 + 3 * e * (a2 - d2) - 3 * e**2 * t + e**3 * n * (n - 1)
     new_da2 = da2 - mean * a2 - 2 * c * new_d2
     third = new_d3, new_a3, new_da2, dad - c * new_d2, cube - 3 * c * a2 + 2 * c**2 * t
-    return np.stack([new_d2, new_a2], axis=-1), np.stack(third, axis=-1)
+    return np.array([new_d2, new_a2]).T, np.array(third).T
 
 
 @lru_cache(maxsize=64)

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .moments import Moments
+from ..kernels.launch import side_by_side
+from .nulls import Law
 
 
 class Statistic:
@@ -28,8 +29,8 @@ class Statistic:
     def evaluate(self, orders: NDArray) -> NDArray:
         raise NotImplementedError
 
-    def moments(self) -> Moments | None:
-        """The moments of column 0 over all orders, where they have a closed form."""
+    def law(self) -> Law | None:
+        """The approximate law of column 0 over all orders, if its moments have a closed form."""
         return None
 
     def report(self, values: NDArray) -> NDArray:
@@ -71,4 +72,5 @@ class Settings:
 
 
 def bind(method: Method, x: NDArray, y: NDArray) -> Statistic:
-    return method.bind(method.prepare(x, "x", y.shape[1]), method.prepare(y, "y", x.shape[1]))
+    sides = (x, "x", y.shape[1]), (y, "y", x.shape[1])
+    return method.bind(*side_by_side(method.prepare, sides, worthwhile=len(x) >= 700))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.products import squared_products
-from ..kernels.windows import window_overlaps, window_sums
+from ..kernels.windows import list_by_cell, window_overlaps, window_sums
 from . import invariants
 from .features import Features
 from .moments import Moments, mantel_moments
@@ -84,15 +84,16 @@ class RegressionViews(_WindowViews):
 
     def __init__(self, windows: Windows, columns: NDArray, count: int, summed: NDArray) -> None:
         self._windows, self._columns, self._count, n = windows, columns, count, len(columns)
+        self._lists = list_by_cell(windows.cells, windows.sizes.shape[1])
         self._summed = mantel_moments(windows.summed, summed, n)
         each = invariants.of_columns(columns[:, :count])
         self._best = BestPair(mantel_moments(windows.each[:, :, None], each, n))
-        self.row_cost = len(windows.cells) * columns.shape[1] / 8
+        self.row_cost = len(windows.cells) * columns.shape[1] / 12
 
     def _values(self, orders: NDArray) -> tuple[NDArray, NDArray]:
         windows, shape = self._windows, (len(self._windows.cells), self._columns.shape[1])
         out = np.empty((len(orders), len(windows.runs), *shape), np.float32)
-        window_sums(windows.cells, windows.sizes.shape[1], windows.runs, self._columns, orders, out)
+        window_sums(*self._lists, windows.runs, self._columns, orders, out)
         summed = out[:, :, windows.first_summed :].sum(axis=(2, 3))
         return summed, out[:, :, : windows.n_axes, : self._count]
 

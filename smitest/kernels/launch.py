@@ -4,7 +4,8 @@ import os
 import threading
 import types
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -73,6 +74,17 @@ def thread_limit(threads: int | None) -> Iterator[None]:
             yield
     finally:
         _threads.reset(token)
+
+
+def side_by_side(
+    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], worthwhile: bool
+) -> list[Any]:
+    """Make each call, on a thread of its own if worthwhile. For NumPy work, which frees the GIL."""
+    if not worthwhile or thread_count() == 1:
+        return [function(*args) for args in calls]
+    with ThreadPoolExecutor(thread_count() - 1) as pool:
+        others = [pool.submit(function, *args) for args in calls[1:]]
+        return [function(*calls[0]), *(other.result() for other in others)]
 
 
 def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -11,6 +11,13 @@ _ROWS = 128
 
 
 @routine
+def clear(array: NDArray) -> None:
+    """Compiles far faster than ``array.fill(0)``."""
+    for i in range(array.size):
+        pointer(array)[i] = 0
+
+
+@routine
 def gather_rows(features: NDArray, rows: NDArray, block: NDArray) -> None:
     """Copy ``features[rows]``, whose width is a multiple of LANES, to the top of `block`."""
     width, source, target = features.shape[1], pointer(features), pointer(block)
@@ -77,7 +84,7 @@ def squared_products(
     block = np.empty((_ROWS, y.shape[1]), np.float32)
     products = np.empty((x_weights.shape[1], y.shape[1]), np.float32)
     for b in range(worker, len(orders), workers):
-        products.fill(0)
+        clear(products)
         for start in range(0, len(x), _ROWS):
             gather_rows(y, orders[b][start : start + _ROWS], block)
             _accumulate(x[start : start + _ROWS], block, products)

@@ -23,3 +23,12 @@ def shuffle_groups(
     """Fill each of `orders`. `rows` lists one group after another, that of i from ``starts[i]``."""
     for b in range(worker, len(orders), workers):
         _shuffle(rows, starts, uniforms[b], orders[b])
+
+
+@kernel
+def invert_orders(worker: int, workers: int, orders: NDArray, out: NDArray) -> None:
+    """Set each row of `out` to the inverse of that of `orders`."""
+    for b in range(worker, len(orders), workers):
+        order, inverse = pointer(orders[b]), pointer(out[b])
+        for i in range(orders.shape[1]):
+            inverse[order[i]] = i

@@ -11,23 +11,27 @@ from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store, total
 from .launch import kernel, routine
-from .products import gather_rows
+from .products import clear, gather_rows
 
 SIDE = 16  # cells of each margin of an overlap table
 OVERLAP_RUNS = (4, 2)
-_ROWS = 1024
+_ROWS = 4096
 _STRIDE = SIDE + LANES  # a table's rows, with enough zeros between them for any run
 _MARGIN = 4 * _STRIDE
 _AREA = SIDE * _STRIDE
 
 
 @routine
-def _add_to_cells(cells: NDArray, block: NDArray, table: NDArray) -> None:
-    width, cell, value, out = block.shape[1], pointer(cells), pointer(block), pointer(table)
-    for j in range(0, width, LANES):
-        for i in range(cells.size):
-            at = cell[i] * width + j
-            store(out, at, load(out, at) + load(value, i * width + j))
+def _add_to_cells(members: NDArray, bounds: NDArray, block: NDArray, table: NDArray) -> None:
+    """Rows come cell by cell, so that each sum stays in a register."""
+    (count, width), value, out = table.shape, pointer(block), pointer(table)
+    row, bound = pointer(members), pointer(bounds)
+    for cell in range(count):
+        for j in range(0, width, LANES):
+            inside = load(out, cell * width + j)
+            for i in range(np.intp(bound[cell]), np.intp(bound[cell + 1])):
+                inside += load(value, row[i] * width + j)
+            store(out, cell * width + j, inside)
 
 
 @routine
@@ -44,12 +48,34 @@ def _square_runs(table: NDArray, run: int, out: NDArray) -> None:
         store(pointer(out), j, result)
 
 
+def list_by_cell(cells: NDArray, n_cells: int) -> tuple[NDArray, NDArray]:
+    """For each slice and each block of rows that fits in cache: its rows by cell, and the bounds."""
+    m, n = cells.shape
+    members, bounds = (
+        np.empty((m, n), np.uint16),
+        np.zeros((m, -(-n // _ROWS), n_cells + 1), np.uint16),
+    )
+    for block, start in enumerate(range(0, n, _ROWS)):
+        part = cells[:, start : start + _ROWS]
+        members[:, start : start + _ROWS] = np.argsort(part, axis=1, kind="stable")
+        bounds[:, block, 1:] = count_cells(part, n_cells).cumsum(axis=1)
+    return members, bounds
+
+
+def count_cells(cells: NDArray, n_cells: int) -> NDArray:
+    """The number of rows in each cell of each slice."""
+    if cells.shape[1] > _ROWS:
+        return np.array([np.bincount(row, minlength=n_cells) for row in cells])
+    codes = cells + n_cells * np.arange(len(cells))[:, None]
+    return np.bincount(codes.ravel(), minlength=n_cells * len(cells)).reshape(-1, n_cells)
+
+
 @kernel
 def window_sums(
     worker: int,
     workers: int,
-    cells: NDArray,
-    n_cells: int,
+    members: NDArray,
+    bounds: NDArray,
     runs: NDArray,
     features: NDArray,
     orders: NDArray,
@@ -57,17 +83,18 @@ def window_sums(
 ) -> None:
     """Set ``out[b, r, s, j]`` to the sum, over windows, of the squared total of feature j.
 
-    Windows are runs of ``runs[r]`` cells of slice s, whose row i is in ``cells[s, i]`` and takes
+    Windows are runs of ``runs[r]`` cells of slice s, as `list_by_cell` gives them, and row i takes
     ``features[orders[b, i]]``. Features are float32, padded to a multiple of LANES.
     """
-    (m, n), width = cells.shape, features.shape[1]
-    block, tables = np.empty((_ROWS, width), np.float32), np.empty((m, n_cells, width), np.float32)
+    (m, n), width = members.shape, features.shape[1]
+    block = np.empty((min(n, _ROWS), width), np.float32)
+    tables = np.empty((m, bounds.shape[2] - 1, width), np.float32)
     for b in range(worker, len(orders), workers):
-        tables.fill(0)
+        clear(tables)
         for start in range(0, n, _ROWS):
             gather_rows(features, orders[b][start : start + _ROWS], block)
             for s in range(m):
-                _add_to_cells(cells[s][start : start + _ROWS], block, tables[s])
+                _add_to_cells(members[s][start:], bounds[s, start // _ROWS], block, tables[s])
         for scale in range(len(runs)):
             for s in range(m):
                 _square_runs(tables[s], runs[scale], out[b, scale, s])
@@ -143,7 +170,7 @@ def window_overlaps(
     moved, codes = np.empty(orders.shape[1], np.uint8), np.empty(orders.shape[1], np.uint8)
     counts = np.empty(SIDE * SIDE, np.int32)
     planes = np.empty((2, _AREA + 2 * _MARGIN), np.float32)
-    planes.fill(0)
+    clear(planes)
     for b in range(worker, len(orders), workers):
         for t in range(len(y_cells)):
             _reorder_cells(y_cells[t], orders[b], moved)
