@@ -258,6 +258,10 @@ def _estimate(
     estimation = Estimation(
         measure, scaled, options.estimator, options.n_neighbors, options.slice_dim
     )
+    if neural := options.estimator == "neural":
+        from .neural.estimator import train_critic  # PyTorch is optional, and slow to import
+
+        estimation = train_critic(estimation, seed, options.progress)
     with thread_limit(options.n_jobs):
         average = average_slices(
             estimation, options.n_slices, options.tolerance, seed, options.progress
@@ -274,7 +278,7 @@ def _estimate(
         slice_dim=options.slice_dim,
         seed=seed,
         data=sample.describe(),
-        _estimation=estimation,
+        _estimation=None if neural else estimation,
     )
 
 
