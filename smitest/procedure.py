@@ -44,7 +44,9 @@ class Options:
     progress: bool
 
     def method(self, name: str, plan: Plan) -> Method:
-        return METHODS[name](replace(self.settings, strata=plan.strata))
+        return METHODS[name](
+            replace(self.settings, strata=plan.strata, covariate_basis=plan.covariate_basis)
+        )
 
 
 def check_options(

@@ -88,7 +88,13 @@ class Tester:
                 tallies.append(Tally(0.0, 1.0, nobs, note="constant"))
                 continue
             method, width = self.options.method(self.name, plan), plan.x.shape[1]
-            source = plan.rows.tobytes(), plan.y.tobytes(), width, np.asarray(plan.strata).tobytes()
+            source = (
+                width,
+                [
+                    None if a is None else a.tobytes()
+                    for a in (plan.y, plan.strata, plan.covariate_basis)
+                ],
+            )
             if target is None or target[0] != source:  # consecutive tests mostly share their y
                 target = source, method.prepare(plan.y, "y", width)
             bound = method.bind(method.prepare(plan.x, "x", plan.y.shape[1]), target[1])

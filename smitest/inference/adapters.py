@@ -110,7 +110,8 @@ class Rescaled(_Adapter):
     def __init__(self, inner: Statistic, pilot: NDArray) -> None:
         super().__init__(inner)
         self._medians = np.median(pilot[:, 1:], axis=0)
-        self._scales = np.maximum(2 * np.maximum(pilot[:, 1:] - self._medians, 0).mean(axis=0), 0.7)
+        excess = 2 * np.maximum(pilot[:, 1:] - self._medians, 0).mean(axis=0)
+        self._scales = np.maximum(0.8 * excess, 1)  # one standard error is put down to chance
 
     def evaluate(self, orders: NDArray) -> NDArray:
         components = (self._inner.evaluate(orders)[:, 1:] - self._medians) / self._scales

@@ -67,7 +67,7 @@ class AdaptiveMethod:
 
     def prepare(self, values: NDArray, role: str, other_width: int) -> Side:
         (n, d), strata = values.shape, self._settings.strata
-        rng = stream(self._settings.seed, f"adaptive {role}")
+        rng, basis = stream(self._settings.seed, f"adaptive {role}"), self._settings.covariate_basis
         count = 0 if d == 1 else self._settings.n_slices or min(6 * d, 32 if n <= 500 else 20)
         n_axes = searched_columns(d, other_width)
         needed = n * (24 * d + 12 * n_axes + 20 * count)
@@ -80,14 +80,16 @@ class AdaptiveMethod:
         # Rounding to float32 gives identical rows identical projections, which BLAS does not.
         slices = ((_directions(rng, count, d) * spreads) @ tamed).astype(np.float32)
         ranks = np.vstack([ranks[searched], mid_ranks(slices)])
-        columns = pack([scores[searched]], LANES, strata)
+        columns = pack([scores[searched]], LANES, strata, basis)
 
         radius = np.sqrt(np.einsum("ij,ij,i->j", tamed, tamed, spreads**2))
         sizes = np.vstack(
             [tamed[searched[:_MAX_SUMMED_COLUMNS]], unit_rows(slices)], dtype=np.float32
         )
         scores *= spreads[:, None]
-        features = build_features(scores, np.abs(sizes, out=sizes), radius, strata, rng)
+        features = build_features(
+            scores, np.abs(sizes, out=sizes), radius, strata, basis if role == "x" else None, rng
+        )
 
         n_cells = 32 if n < 400 else 64 if n < 4000 else 128
         first = max(0, n_axes - _MAX_SUMMED_COLUMNS)
@@ -99,26 +101,28 @@ class AdaptiveMethod:
         return Side(features, searched, columns, summed, regression, overlap, tamed)
 
     def bind(self, x: Side, y: Side) -> Statistic:
-        return Adaptive(x, y)
+        # Counts of neighbours cannot be regressed on covariates, as features can.
+        return Adaptive(x, y, with_overlaps=self._settings.covariate_basis is None)
 
 
 class Adaptive(Statistic):
     rounding = 1e-4  # the kernels sum in float32
     is_evidence = True
 
-    def __init__(self, x: Side, y: Side) -> None:
+    def __init__(self, x: Side, y: Side, with_overlaps: bool) -> None:
         self._x, self._y, self.nobs = x, y, len(x.columns)
         self.families = {"component": tuple(COMPONENTS)}
         self._products = ProductViews(x.features, y.features, _PRODUCTS)
         self._on_x = RegressionViews(x.regression, y.columns, len(y.searched), y.column_invariants)
         self._on_y = RegressionViews(y.regression, x.columns, len(x.searched), x.column_invariants)
-        self._overlap = OverlapViews(x.overlap, y.overlap)
-        views = self._products, self._on_x, self._on_y, self._overlap
+        self._overlap = OverlapViews(x.overlap, y.overlap) if with_overlaps else None
+        views = filter(None, (self._products, self._on_x, self._on_y, self._overlap))
         self.cost = (self.nobs + 100) * (10 + sum(view.row_cost for view in views))
 
     def view_scores(self, orders: NDArray) -> NDArray:
         parts = self._products.scores(orders), self._on_x.scores(orders)
-        return np.hstack([*parts, self._on_y.scores(_invert(orders)), self._overlap.scores(orders)])
+        overlaps = self._overlap.scores(orders) if self._overlap else np.zeros((len(orders), 4))
+        return np.hstack([*parts, self._on_y.scores(_invert(orders)), overlaps])
 
     def evaluate(self, orders: NDArray) -> NDArray:
         terms = self.view_scores(orders) + np.log(VIEW_WEIGHTS / VIEW_WEIGHTS.sum())
@@ -143,9 +147,10 @@ class Adaptive(Statistic):
             for a, b in (_PRODUCTS[0], bent, _PRODUCTS[4])
         ]
         pairs = np.maximum(self._on_x.pair_progress(order), self._on_y.pair_progress(inverse).T)
-        overlap = self._overlap.pair_progress(order)
-        corner = pairs[: overlap.shape[0], : overlap.shape[1]]
-        np.maximum(corner, overlap, out=corner)
+        if self._overlap:
+            overlap = self._overlap.pair_progress(order)
+            corner = pairs[: overlap.shape[0], : overlap.shape[1]]
+            np.maximum(corner, overlap, out=corner)
         pairs = pairs.clip(0)
         found.append(
             (x.searched[_leading(pairs.sum(axis=1))], y.searched[_leading(pairs.sum(axis=0))])

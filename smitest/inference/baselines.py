@@ -35,10 +35,13 @@ class _MatrixMethod:
     def prepare(self, values: NDArray, role: str, other_width: int) -> Centred:
         check_rows(len(values))
         matrix = self._similarities(rescale(values, self._settings.standardize).values)
+        if role == "x" and (basis := self._settings.covariate_basis) is not None:
+            matrix -= basis @ (basis.T @ matrix)
+            matrix -= matrix @ basis @ basis.T
         means = matrix.mean(axis=1)
         matrix -= means
         matrix -= (means - means.mean())[:, None]
-        norm = float(np.linalg.norm(matrix))
+        norm = max(float(np.linalg.norm(matrix)), 1e-300)
         matrix /= norm
         return Centred(matrix, norm)
 

@@ -1,9 +1,9 @@
 """Reduce conditioning on a continuous z to a test within small strata.
 
-Two steps each remove most of the confounding, and what is left is the product of their errors.
+Three steps each remove most of the confounding, and what is left is the product of their errors.
 First x and y are replaced by residuals from one flexible regression on z, which keeps conditional
-independence. Then rows are permuted only among near neighbours in z, which also holds fixed what a
-regression misses, such as a spread that varies with z.
+independence. The residuals' spread and shape may still vary with z, so the statistic also regresses
+its nonlinear features of x on z. Last, rows are permuted only among near neighbours in z.
 """
 
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from ..inputs.scaling import rescale
 from .features import mid_ranks, unit_rows
 from .schemes import group_members
-from .smoothing import fit_basis
+from .smoothing import fit_basis, orthonormal
 
 MIN_ROWS = 30
-_TARGETS = 16
+_TARGETS, _MEANS = 16, 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Conditioned:
     y: NDArray
     cells: NDArray
     rows: NDArray
+    basis: NDArray  # orthonormal functions of z, to remove from features
 
 
 def is_discrete(codes: NDArray) -> bool:
@@ -52,12 +53,16 @@ def condition(
     shown = [
         side[:, rng.permutation(side.shape[1])[:_TARGETS]] for side in np.hsplit(both, [x.shape[1]])
     ]
-    basis, relevance = fit_basis(places, linear, np.hstack(shown), rng)
+    basis = fit_basis(places, linear, np.hstack(shown), rng)
     residuals, rows = _uncorrelated_residuals(basis, both)
     residuals[:, np.abs(residuals).max(axis=0) < 1e-6] = 0  # a function of z says nothing more
-    cells = _neighbourhoods(places[rows] * relevance, None if strata is None else strata[rows])
+    # A discrete or bounded variable's whole law follows from its mean, so those matter most.
+    means = np.hstack([(basis @ (basis.T @ side[:, :_MEANS]))[rows] for side in shown])
+    powers = np.hstack([basis[rows], means**2, means**3, np.abs(means - means.mean(axis=0))])
+    positions = np.hstack([places[rows], 2 * unit_rows(means.T.copy()).T])
+    cells = _neighbourhoods(positions, None if strata is None else strata[rows])
     x_part, y_part = np.hsplit(residuals * spreads, [x.shape[1]])
-    return Conditioned(x_part, y_part, cells, rows)
+    return Conditioned(x_part, y_part, cells, rows, orthonormal(powers))
 
 
 def _uncorrelated_residuals(basis: NDArray, values: NDArray) -> tuple[NDArray, NDArray]:

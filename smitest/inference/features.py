@@ -67,11 +67,14 @@ def mid_ranks(rows: NDArray) -> NDArray:
     return out
 
 
-def pack(parts: list[NDArray], multiple: int, strata: NDArray | None) -> NDArray:
-    """Turn rows of features into centred float32 columns, padded with zeros."""
+def pack(
+    parts: list[NDArray], multiple: int, strata: NDArray | None, basis: NDArray | None
+) -> NDArray:
+    """Rows of features as padded float32 columns, less what the strata and `basis` explain."""
     count, n = sum(map(len, parts)), parts[0].shape[1]
     packed, first = np.zeros((n, count + -count % multiple), np.float32), 0
     for part in parts:
+        part = part if basis is None else part - part @ basis @ basis.T
         means = part.mean(axis=1, keepdims=True, dtype=float).astype(part.dtype)
         centred = part - (means if strata is None else _stratum_means(part, strata)[:, strata])
         centred[np.ptp(centred, axis=1) < 1e-5] = 0
@@ -85,11 +88,12 @@ def build_features(
     sizes: NDArray,
     radius: NDArray,
     strata: NDArray | None,
+    basis: NDArray | None,
     rng: np.random.Generator,
 ) -> Features:
     """From rows of linear `scores`, of slices' absolute values, and of distance from the centre."""
     components, variances = _principal_components(scores, rng)
-    values = pack([components, sizes, radius[None]], WIDTH, strata)
+    values = pack([components, sizes, radius[None]], WIDTH, strata, basis)
     ends = np.cumsum([len(components), len(sizes), 1])
     spans = {
         "linear": (slice(0, ends[0]), 1.0),

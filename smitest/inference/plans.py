@@ -34,6 +34,7 @@ class Plan:
     free: bool = False
     strata: NDArray | None = None
     lags: tuple[int, ...] = ()
+    covariate_basis: NDArray | None = None
     refit_basis: NDArray | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -114,7 +115,15 @@ def _given(plan: Plan, z: NDArray, seed: int) -> Plan:
         "z is continuous, so the test is approximate. It uses residuals from a smooth regression on "
         f"all of z, which has {len(z) - len(found.rows):,} degrees of freedom."
     )
-    plan = replace(plan, x=found.x, y=found.y, rows=found.rows, exact=False, notes=[note])
+    plan = replace(
+        plan,
+        x=found.x,
+        y=found.y,
+        rows=found.rows,
+        exact=False,
+        covariate_basis=found.basis,
+        notes=[note],
+    )
     return _stratify(
         plan, found.cells, f"within {found.cells.max() + 1:,} neighbourhoods of z", where
     )

@@ -66,6 +66,7 @@ class Settings:
     standardize: bool
     seed: int
     strata: NDArray | None = None
+    covariate_basis: NDArray | None = None
     n_slices: int | None = None
     n_neighbors: int = 3
     slice_dim: int = 1

@@ -1,0 +1,54 @@
+"""Timing, repeated trials and Markdown tables, for every benchmark."""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from smitest.kernels.launch import thread_limit
+
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+
+
+def seconds(function, repeats=5, warm=True):
+    """The best of several runs, after one that pays for any compilation."""
+    if warm:
+        function()
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def repeat(trial, count, seed=0):
+    """Stack ``trial(rng)`` over independent generators, on all cores."""
+
+    def some(numbers):
+        with thread_limit(1), warnings.catch_warnings(action="ignore"):
+            return [trial(np.random.default_rng([seed, number])) for number in numbers]
+
+    parts = Parallel(n_jobs=-1)(delayed(some)(part) for part in np.array_split(range(count), 8))
+    return np.array([result for part in parts for result in part])
+
+
+def heading(*columns):
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    shown = (f"{cell:.3g}" if isinstance(cell, float | np.floating) else cell for cell in cells)
+    print("|", " | ".join(map(str, shown)), "|", flush=True)
+
+
+def run(*parts):
+    """Run the parts named on the command line, or all of them."""
+    named = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or named:
+        named[name]()
