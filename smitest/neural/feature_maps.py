@@ -86,7 +86,8 @@ def new_map(
         )
     rank = _trained_rank(width, slice_dim)
     # Five float32 copies: weights, gradients, Adam's two moments and the best weights so far.
-    n_bytes = 20 * (hidden * (d + rank) if hidden else d * rank) + 8 * rank * width
+    # Orthonormalising the basis takes four float64 copies of it.
+    n_bytes = 20 * (hidden * (d + rank) if hidden else d * rank) + 32 * rank * width
     check_memory(n_bytes, "A map of this size", "Set a smaller hidden or n_components.")
     basis = draw_frames(rng, 1, rank, width)[0] if rank < width else np.eye(width)
     network: nn.Module
