@@ -83,8 +83,10 @@ class Slicer:
 
     def sort(self, draw: Draw) -> Iterator[SortedSlices]:
         """Yield the draw's slices in batches. No value depends on the size of a batch."""
+        # Several slices a thread repay its scratch arrays, if memory allows.
         cost = self.nobs * max(1, sum(self.widths) // 256) * self.slice_dim
-        size = thread_count() * max(1, _BATCH_POINTS // cost // thread_count())
+        threads = thread_count()
+        size = threads * max(_BATCH_POINTS // cost // threads, min(4, 2**23 // cost // threads), 1)
         for first in range(0, len(draw), size):
             shape = len(draw.jitter), min(size, len(draw) - first), self.nobs
             values, ranks, scales = np.empty(shape), np.empty(shape, np.int32), np.empty(shape[:2])

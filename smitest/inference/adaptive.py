@@ -15,9 +15,9 @@ from ..inputs.seeds import stream
 from ..kernels.lanes import LANES
 from ..kernels.shuffling import invert_orders
 from ..kernels.windows import OVERLAP_RUNS, SIDE
-from .features import Features, build_features, mid_ranks, pack, tame, unit_rows
+from .features import Features, build_features, mid_ranks, pack, project, tame, unit_rows
 from .invariants import of_features
-from .neighbourhoods import Windows, build_windows
+from .neighbourhoods import Windows, build_windows, cut_ranks
 from .nulls import PooledLaw
 from .statistic import Settings, Statistic
 from .views import OverlapViews, ProductViews, RegressionViews
@@ -75,28 +75,21 @@ class AdaptiveMethod:
 
         tamed, spreads = tame(values, self._settings.standardize, strata)
         searched = np.arange(d) if d <= _OVERLAP_SLICES else rng.permutation(d)[:n_axes]
-        ranks = mid_ranks(tamed)
-        scores = unit_rows(tamed + math.sqrt(12) * ranks)  # halfway between values and ranks
-        # Rounding to float32 gives identical rows identical projections, which BLAS does not.
-        slices = ((_directions(rng, count, d) * spreads) @ tamed).astype(np.float32)
-        ranks = np.vstack([ranks[searched], mid_ranks(slices)])
+        slices = project(_directions(rng, count, d) * spreads, tamed)
+        scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
+        regression, overlap = _windows(scores[searched], slices, d, other_width, rng)
+
+        scores = unit_rows(tamed + np.float32(math.sqrt(12)) * scores)  # half values, half ranks
         columns = pack([scores[searched]], LANES, strata, basis)
-
-        radius = np.sqrt(np.einsum("ij,ij,i->j", tamed, tamed, spreads**2))
-        sizes = np.vstack(
-            [tamed[searched[:_MAX_SUMMED_COLUMNS]], unit_rows(slices)], dtype=np.float32
-        )
         scores *= spreads[:, None]
+        radius = np.sqrt(np.einsum("ij,ij,i->j", tamed, tamed, spreads.astype(np.float32) ** 2))
+        sizes = [
+            np.abs(tamed[searched[:_MAX_SUMMED_COLUMNS]]),
+            np.abs(unit_rows(slices), out=slices),
+        ]
         features = build_features(
-            scores, np.abs(sizes, out=sizes), radius, strata, basis if role == "x" else None, rng
+            scores, sizes, radius, strata, basis if role == "x" else None, rng
         )
-
-        n_cells = 32 if n < 400 else 64 if n < 4000 else 128
-        first = max(0, n_axes - _MAX_SUMMED_COLUMNS)
-        regression = build_windows(ranks, n_cells, (n_cells // 8, 2), n_axes, first, rng)
-        few = min(n_axes, _share(d, other_width, _MAX_OVERLAP_PAIRS))
-        chosen = np.vstack([ranks[:few], ranks[n_axes : n_axes + _OVERLAP_SLICES]])
-        overlap = build_windows(chosen, SIDE, OVERLAP_RUNS, few, few if count else 0, rng)
         summed = of_features(columns[:, :n_axes], rng)
         return Side(features, searched, columns, summed, regression, overlap, tamed)
 
@@ -172,6 +165,22 @@ def component_weights() -> NDArray:
 def searched_columns(width: int, other_width: int) -> int:
     """How many of a side's columns get an axis-aligned slice; if not all, a random choice."""
     return min(_share(width, other_width, _MAX_COLUMN_PAIRS), _MAX_COLUMNS)
+
+
+def _windows(
+    column_ranks: NDArray, slices: NDArray, d: int, other_width: int, rng: np.random.Generator
+) -> tuple[Windows, Windows]:
+    """The windows for regression and for overlaps."""
+    n_axes, n = column_ranks.shape
+    n_cells = 32 if n < 400 else 64 if n < 4000 else 128
+    cells = np.vstack([cut_ranks(column_ranks, n_cells), cut_ranks(mid_ranks(slices), n_cells)])
+    first = max(0, n_axes - _MAX_SUMMED_COLUMNS)
+    regression = build_windows(cells, n_cells, (n_cells // 8, 2), n_axes, first, rng)
+    few = min(n_axes, _share(d, other_width, _MAX_OVERLAP_PAIRS))
+    chosen = np.vstack([cells[:few], cells[n_axes : n_axes + _OVERLAP_SLICES]]) // (n_cells // SIDE)
+    return regression, build_windows(
+        chosen, SIDE, OVERLAP_RUNS, few, few if len(slices) else 0, rng
+    )
 
 
 def _share(width: int, other_width: int, pairs: int) -> int:

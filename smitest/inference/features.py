@@ -16,6 +16,7 @@ MAX_COMPONENTS = 128
 _CLIP = 4.0  # robust standard deviations
 _RIDGE = 0.1  # of a column's variance, added before whitening
 _EXACT_SIDE = 512
+_CHUNK = 4096  # rows that stay in cache
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Features:
 
     def of_kind(self, kind: str) -> NDArray:
         used = np.flatnonzero(self.weights[kind])
-        return self.values[:, used] * np.sqrt(self.weights[kind][used])
+        values, weights = self.values[:, used[0] : used[-1] + 1], self.weights[kind][used]
+        return values if (weights == 1).all() else values * np.sqrt(weights)
 
 
 def tame(data: NDArray, standardize: bool, strata: NDArray | None) -> tuple[NDArray, NDArray]:
@@ -43,10 +45,18 @@ def tame(data: NDArray, standardize: bool, strata: NDArray | None) -> tuple[NDAr
 
 def unit_rows(rows: NDArray) -> NDArray:
     """Centre and scale each row in place. One that is constant up to rounding becomes 0."""
-    rows -= rows.mean(axis=1, keepdims=True)
-    spreads = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])[:, None]
+    rows -= rows.mean(axis=1, keepdims=True, dtype=float)
+    spreads = np.sqrt(np.vecdot(rows, rows) / rows.shape[1])[:, None]
     rows /= np.where(spreads > 1e-7, spreads, np.inf)
     return rows
+
+
+def project(directions: NDArray, rows: NDArray) -> NDArray:
+    """Rounding to float32 gives identical observations identical projections, as BLAS does not."""
+    slices = np.empty((len(directions), rows.shape[1]), np.float32)
+    for first in range(0, rows.shape[1], _CHUNK):
+        slices[:, first : first + _CHUNK] = directions @ rows[:, first : first + _CHUNK]
+    return slices
 
 
 def mid_ranks(rows: NDArray) -> NDArray:
@@ -78,14 +88,16 @@ def pack(
         means = part.mean(axis=1, keepdims=True, dtype=float).astype(part.dtype)
         centred = part - (means if strata is None else _stratum_means(part, strata)[:, strata])
         centred[np.ptp(centred, axis=1) < 1e-5] = 0
-        packed[:, first : first + len(part)] = centred.T
+        for start in range(0, n, _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            packed[rows, first : first + len(part)] = centred[:, rows].T
         first += len(part)
     return packed
 
 
 def build_features(
     scores: NDArray,
-    sizes: NDArray,
+    sizes: list[NDArray],
     radius: NDArray,
     strata: NDArray | None,
     basis: NDArray | None,
@@ -93,13 +105,13 @@ def build_features(
 ) -> Features:
     """From rows of linear `scores`, of slices' absolute values, and of distance from the centre."""
     components, variances = _principal_components(scores, rng)
-    values = pack([components, sizes, radius[None]], WIDTH, strata, basis)
-    ends = np.cumsum([len(components), len(sizes), 1])
+    values = pack([components, *sizes, radius[None]], WIDTH, strata, basis)
+    ends = np.cumsum([len(components), sum(map(len, sizes)), 1])
     spans = {
         "linear": (slice(0, ends[0]), 1.0),
         "whitened": (
             slice(0, ends[0]),
-            1 / (variances + _RIDGE * variances.sum() / len(scores) + 1e-30),
+            1 / (variances + _RIDGE * variances.sum() / len(scores) + 1e-12),
         ),
         "size": (slice(ends[0], ends[1]), 1.0),
         "radius": (slice(ends[1], ends[2]), 1.0),

@@ -22,7 +22,9 @@ def of_features(features: NDArray, rng: np.random.Generator) -> NDArray:
         return of_columns(features)[0]
     gram = features.T @ features
     d = np.einsum("ij,ij->i", features, features)
-    da2, pulled = np.vdot((features.T * d) @ features, gram), d @ features
+    parts = (slice(first, first + 2**14) for first in range(0, len(d), 2**14))
+    da2 = sum(float(np.vdot((features[p].T * d[p]) @ features[p], gram)) for p in parts)
+    pulled = (d @ features).astype(float)
     rows, weights = sketch_rows(d, rng)
     sketch = features[rows] @ features[rows].T
     np.fill_diagonal(sketch, 0)

@@ -27,16 +27,19 @@ class Windows:
     summed: NDArray
 
 
+def cut_ranks(ranks: NDArray, n_cells: int) -> NDArray:
+    """The cell of each of `mid_ranks`. Tied rows share a cell, so no tie needs breaking."""
+    return np.minimum((ranks * n_cells).astype(np.uint8), n_cells - 1)
+
+
 def build_windows(
-    ranks: NDArray,
+    cells: NDArray,
     n_cells: int,
     runs: tuple[int, ...],
     n_axes: int,
     first_summed: int,
     rng: np.random.Generator,
 ) -> Windows:
-    """From `mid_ranks` of the slices. Tied rows share a cell, so no tie needs breaking."""
-    cells = np.minimum(ranks * n_cells, n_cells - 1).astype(np.uint8)
     sizes = count_cells(cells, n_cells).astype(float)
     each = np.stack([_slice_invariants(row.tobytes(), runs) for row in sizes[:n_axes]], axis=1)
     summed = each[:, 0]

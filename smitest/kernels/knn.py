@@ -62,32 +62,32 @@ def _sum_digamma_counts(
     margin: NDArray,
     table: NDArray,
     grid: tuple[float, float],
-    size: int,
     centres: NDArray,
     radii: NDArray,
     scratch: NDArray,
     digamma: NDArray,
 ) -> float:
-    """Sum psi(count) over points, counting those strictly within the radius, self included."""
-    n, (origin, scale), top = margin.size - LANES, grid, table.size - 2.0
+    """Sum psi(count) over some points, counting those strictly within the radius, self included."""
+    n, count, (origin, scale), top = margin.size - LANES, centres.size, grid, table.size - 2.0
     values, before, psi, cells = pointer(margin), pointer(table), pointer(digamma), pointer(scratch)
-    result = 0.0
-    for s in range((n + size - 1) // size):
-        begin, members = s * (size + 2 * PAD) + PAD, min(size, n - s * size)
-        centre, radius = pointer(centres[begin:]), pointer(radii[begin:])
-        for i in range(members):
-            shifted = centre[i] - 1e-15 * (abs(centre[i]) + radius[i])  # rounding only undershoots
-            cells[i] = _cell(shifted - radius[i], origin, scale, top)
-            cells[size + i] = _cell(shifted + radius[i], origin, scale, top)
-        for i in range(members):
-            cells[i], cells[size + i] = before[cells[i]], before[cells[size + i]]
-        for i in range(members):
-            # v - c <= -r is v - c < the next float above -r
-            above = np.int64(np.float64(radius[i]).view(np.int64) - 1).view(np.float64)
-            low = _count_below(values, np.intp(cells[i]), n, centre[i], -above)
-            high = _count_below(values, np.intp(cells[size + i]), n, centre[i], radius[i])
-            result += psi[high - low if radius[i] > 0.0 else 1]
+    centre, radius, result = pointer(centres), pointer(radii), 0.0
+    for i in range(count):
+        shifted = centre[i] - 1e-15 * (abs(centre[i]) + radius[i])  # rounding only undershoots
+        cells[i] = _cell(shifted - radius[i], origin, scale, top)
+        cells[count + i] = _cell(shifted + radius[i], origin, scale, top)
+    for i in range(count):
+        # v - c <= -r is v - c < the next float above -r
+        above = np.int64(np.float64(radius[i]).view(np.int64) - 1).view(np.float64)
+        low = _count_below(values, np.intp(before[cells[i]]), n, centre[i], -above)
+        high = _count_below(values, np.intp(before[cells[count + i]]), n, centre[i], radius[i])
+        result += psi[high - low if radius[i] > 0.0 else 1]
     return result
+
+
+@routine
+def _gather(values: NDArray, places: NDArray, out: NDArray) -> None:
+    for i in range(places.size):
+        pointer(out)[i] = pointer(values)[pointer(places)[i]]
 
 
 @routine
@@ -129,9 +129,10 @@ def plane_estimates(
     (m, n), batch = xs.shape, len(orders)
     size = strip_size(n, k)
     fill = np.empty((n + size - 1) // size, np.int32)
-    strips, nearest = np.empty((3, fill.size * (size + 2 * PAD))), np.empty((k + 1) * LANES)
+    strips, nearest = np.empty((3, fill.size * (size + 2 * PAD))), np.empty((k + 2) * LANES)
     partners, scratch = np.empty(n, np.int32), np.empty(2 * size, np.int32)
     margins, tables = np.empty((2, n + LANES)), np.empty((2, n // 2 + 3), np.int32)
+    by_y = np.empty(size)
     indexed, x_grid, y_grid = -1, (0.0, 0.0), (0.0, 0.0)
     for item in range(worker * m * batch // workers, (worker + 1) * m * batch // workers):
         s, b = item // batch, item % batch
@@ -146,10 +147,16 @@ def plane_estimates(
             y_grid = _index_margin(ys[s], margins[1], tables[1])
             indexed = s
         counts = 0.0
-        for side in range(2):
-            grid = y_grid if side else x_grid
+        for strip in range(fill.size):  # each margin is visited in its own order, for the cache
+            begin, first = strip * (size + 2 * PAD) + PAD, strip * size
+            centres, radii = strips[0][begin : fill[strip]], strips[2][begin:]
             counts += _sum_digamma_counts(
-                margins[side], tables[side], grid, size, strips[side], strips[2], scratch, digamma
+                margins[0], tables[0], x_grid, centres, radii, scratch, digamma
+            )
+            _gather(strips[2], partners[first : first + size], by_y)
+            centres = ys[s][first : first + size]
+            counts += _sum_digamma_counts(
+                margins[1], tables[1], y_grid, centres, by_y, scratch, digamma
             )
         out[b, s] = digamma[k] + digamma[n] - counts / n
 

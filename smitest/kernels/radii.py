@@ -22,14 +22,17 @@ PAD = LANES  # points at +-FAR on both ends of a strip stop every scan
 @inline
 def strip_size(n: int, n_neighbors: int) -> int:
     """Points in a strip: such that eight of them in a row cover a roughly square cell."""
-    return LANES * max(1, int(math.sqrt(n * (9.0 + n_neighbors)) / LANES))
+    return LANES * max(1, int(math.sqrt(n * (7.0 + n_neighbors)) / LANES))
 
 
 @routine
 def deal_into_strips(
     xs: NDArray, ys: NDArray, partners: NDArray, size: int, fill: NDArray, strips: NDArray
 ) -> None:
-    """Write x to ``strips[0]`` and y to ``strips[1]``; ``ys[j]`` pairs with ``xs[partners[j]]``."""
+    """Write x to ``strips[0]`` and y to ``strips[1]``; ``ys[j]`` pairs with ``xs[partners[j]]``.
+
+    Afterwards ``partners[j]`` is that point's place in the strips.
+    """
     n, stride = xs.size, size + 2 * PAD
     x_sorted, y_sorted, partner = pointer(xs), pointer(ys), pointer(partners)
     x, y, at = pointer(strips[0]), pointer(strips[1]), pointer(fill)
@@ -43,20 +46,24 @@ def deal_into_strips(
     for j in range(n):
         i = partner[j]
         s = np.intp((i + 0.5) * inverse)
-        x[at[s]], y[at[s]] = x_sorted[i], y_sorted[j]
-        at[s] += 1
+        place = at[s]
+        x[place], y[place], partner[j], at[s] = x_sorted[i], y_sorted[j], place, place + 1
 
 
 @inline
-def _distance(qx: Any, qy: Any, x: Any, y: Any, j: int) -> Any:
-    return max(abs(qx - splat(x[j])), abs(qy - splat(y[j])))
+def _four_distances(qx: Any, qy: Any, x: Any, y: Any, j: int) -> Any:
+    return (
+        max(abs(qx - splat(x[j])), abs(qy - splat(y[j]))),
+        max(abs(qx - splat(x[j + 1])), abs(qy - splat(y[j + 1]))),
+        max(abs(qx - splat(x[j + 2])), abs(qy - splat(y[j + 2]))),
+        max(abs(qx - splat(x[j + 3])), abs(qy - splat(y[j + 3]))),
+    )
 
 
 @inline
-def _offer_four(qx: Any, qy: Any, x: Any, y: Any, j: int, best: Any, last: int) -> Any:
-    """Merge points j to j + 3 into each lane's sorted best distances, and return the largest."""
-    a, b = _distance(qx, qy, x, y, j), _distance(qx, qy, x, y, j + 1)
-    c, d = _distance(qx, qy, x, y, j + 2), _distance(qx, qy, x, y, j + 3)
+def keep_nearest(distances: Any, best: Any, last: int, radius: Any) -> Any:
+    """Merge four distances into each lane's sorted `best` and its `radius`, the next after those."""
+    a, b, c, d = distances
     for level in range(0, last, LANES):
         kept = load(best, level)
         kept, a = min(kept, a), max(kept, a)
@@ -64,9 +71,17 @@ def _offer_four(qx: Any, qy: Any, x: Any, y: Any, j: int, best: Any, last: int) 
         kept, c = min(kept, c), max(kept, c)
         kept, d = min(kept, d), max(kept, d)
         store(best, level, kept)
-    radius = min(min(min(a, b), min(c, d)), load(best, last))
-    store(best, last, radius)
-    return radius
+    return min(min(min(a, b), min(c, d)), radius)
+
+
+@inline
+def start_search(best: Any, last: int, queries: int) -> Any:
+    """Empty `best`, and return the first radius. Lanes past `queries` have nothing to gain."""
+    for level in range(0, last + LANES, LANES):
+        store(best, level, splat(FAR))
+    for lane in range(queries, LANES):
+        best[last + lane] = -FAR
+    return load(best, last)
 
 
 @inline
@@ -80,30 +95,36 @@ def _first_not_below(y: Any, start: int, size: int, value: float) -> int:
 
 @routine
 def find_radii(xs: NDArray, size: int, nearest: NDArray, strips: NDArray) -> None:
-    """Write to ``strips[2]`` each point's distance to neighbour ``len(nearest) - 1``."""
-    n, stride, last = xs.size, size + 2 * PAD, nearest.size - LANES
+    """Write to ``strips[2]`` each point's distance to neighbour k.
+
+    `nearest` is scratch space for k + 2 vectors.
+    """
+    n, stride, last = xs.size, size + 2 * PAD, nearest.size - 3 * LANES
     x, y, radii = pointer(strips[0]), pointer(strips[1]), pointer(strips[2])
-    edges, best = pointer(xs), pointer(nearest)
+    edges, best, own_lane = pointer(xs), pointer(nearest), pointer(nearest[last + LANES :])
+    for i in range(2 * LANES):
+        own_lane[i] = FAR * (i == LANES)
     for own in range((n + size - 1) // size):
         begin = own * stride + PAD
         end = begin + min(size, n - own * size)
         for block in range(begin, end, LANES):
             qx, qy = load(x, block), load(y, block)
-            for level in range(0, last + LANES, LANES):
-                store(best, level, splat(FAR))
-            for lane in range(end - block, LANES):  # padding has nothing to gain
-                best[last + lane] = -FAR
-            radius, middle = load(best, last), y[min(block + LANES // 2, end - 1)]
-            strip, side, start, gap = own, np.intp(-1), block + LANES // 2, splat(0.0)
+            radius, middle = start_search(best, last, end - block), y[min(block + 4, end - 1)]
+            for j in range(0, LANES, 4):  # a point is not its own neighbour
+                a, b, c, d = _four_distances(qx, qy, x, y, block + j)
+                a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
+                c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
+                radius = keep_nearest((a, b, c, d), best, last, radius)
+            strip, side, up, down, gap = own, np.intp(-1), block + LANES, block - 1, splat(0.0)
             while True:
-                j = start
-                while count_less(max(gap, splat(y[j]) - qy), radius) and y[j] < FAR:
-                    radius = _offer_four(qx, qy, x, y, j, best, last)
-                    j += 4
-                j = start - 1
-                while count_less(max(gap, qy - splat(y[j])), radius) and y[j] > -FAR:
-                    radius = _offer_four(qx, qy, x, y, j - 3, best, last)
-                    j -= 4
+                while count_less(max(gap, splat(y[up]) - qy), radius) and y[up] < FAR:
+                    radius = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, radius)
+                    up += 4
+                while count_less(max(gap, qy - splat(y[down])), radius) and y[down] > -FAR:
+                    down -= 4
+                    radius = keep_nearest(
+                        _four_distances(qx, qy, x, y, down + 1), best, last, radius
+                    )
                 if side < 0:
                     strip -= 1
                     gap = qx - splat(edges[strip * size + size - 1] if strip >= 0 else -FAR)
@@ -114,5 +135,6 @@ def find_radii(xs: NDArray, size: int, nearest: NDArray, strips: NDArray) -> Non
                     gap = splat(edges[strip * size] if strip * size < n else FAR) - qx
                     if strip * size >= n or not count_less(gap, radius):
                         break
-                start = _first_not_below(y, strip * stride + PAD, size, middle)
+                up = _first_not_below(y, strip * stride + PAD, size, middle)
+                down = up - 1
             store(radii, block, radius)

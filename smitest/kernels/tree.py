@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat, store, where_less
 from .launch import inline, kernel, routine
-from .radii import FAR
+from .radii import FAR, keep_nearest, start_search
 
 
 @inline
@@ -119,11 +119,7 @@ def _find_radii(
     x, span, box, best = pointer(leaves), pointer(spans), pointer(boxes), pointer(nearest)
     waiting, out = pointer(stack), pointer(radii)
     for block in range(0, n, LANES):
-        for level in range(0, last + LANES, LANES):
-            store(best, level, splat(FAR))
-        for lane in range(n - block, LANES):
-            best[last + lane] = -FAR
-        radius, depth, waiting[0] = load(best, last), 1, 1
+        radius, depth, waiting[0] = start_search(best, last, n - block), 1, 1
         while depth:
             depth -= 1
             node = np.intp(waiting[depth])
@@ -136,15 +132,9 @@ def _find_radii(
                 depth += 2
                 continue
             for i in range(start, stop, 4):
-                a, b, c, d = _four_distances(x, stride, block, i, dims)
-                for level in range(0, last, LANES):
-                    kept = load(best, level)
-                    kept, a = min(kept, a), max(kept, a)
-                    kept, b = min(kept, b), max(kept, b)
-                    kept, c = min(kept, c), max(kept, c)
-                    kept, d = min(kept, d), max(kept, d)
-                    store(best, level, kept)
-                radius = min(min(min(a, b), min(c, d)), radius)
+                radius = keep_nearest(
+                    _four_distances(x, stride, block, i, dims), best, last, radius
+                )
         store(out, block, radius)
 
 
