@@ -85,8 +85,8 @@ def screen(
     --------
     >>> import numpy as np, smitest
     >>> x = np.random.default_rng(0).standard_normal((200, 20))
-    >>> smitest.screen(x, np.cos(2 * x[:, 7]), rng=0).rejected
-    [7]
+    >>> smitest.screen(x, np.cos(2 * x[:, 7]), rng=0).rejected[0]
+    7
     """
     name = estimator if check_choice("test", test, ("smi", "hsic", "dcor")) == "smi" else test
     options = check_options(

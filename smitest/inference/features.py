@@ -83,7 +83,7 @@ def pack(
     """Rows of features as padded float32 columns, less what the strata and `basis` explain."""
     count, n = sum(map(len, parts)), parts[0].shape[1]
     packed, first = np.zeros((n, count + -count % multiple), np.float32), 0
-    for part in parts:
+    for part in filter(len, parts):
         part = part if basis is None else part - part @ basis @ basis.T
         means = part.mean(axis=1, keepdims=True, dtype=float).astype(part.dtype)
         centred = part - (means if strata is None else _stratum_means(part, strata)[:, strata])

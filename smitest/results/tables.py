@@ -86,7 +86,9 @@ class Table(SimpleTable):
             cells = zip(row, sides, strict=True)
             return "".join(f'<{tag} style="text-align:{s}">{_html(c)}</{tag}>' for c, s in cells)
 
-        rows = [line(self._header, "th")] * bool(self._header) + [line(r, "td") for r in self._rows]
+        rows = ([line(self._header, "th")] if self._header else []) + [
+            line(r, "td") for r in self._rows
+        ]
         caption = f"<caption>{_html(self.title)}</caption>" if self.title else ""
         body = "".join(f"<tr>{row}</tr>\n" for row in rows)
         return f'<table class="simpletable">{caption}\n{body}</table>'

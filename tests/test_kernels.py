@@ -1,0 +1,145 @@
+"""Each kernel against its twin in naive.py."""
+
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from smitest.estimators import measures
+from smitest.estimators.neighbours import kl, ksg, ksg_information
+from smitest.estimators.slices import SortedSlices
+from smitest.kernels import cells, windows
+from smitest.kernels.mantel import inner_products
+from smitest.kernels.products import squared_products
+from smitest.kernels.shuffling import invert_orders, shuffle_groups
+from smitest.kernels.sorting import padded_columns, sort_projections
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+LAWS = {
+    "normal": lambda rng, shape: rng.standard_normal(shape),
+    "cauchy": lambda rng, shape: rng.standard_cauchy(shape) ** 3,
+    "clustered": lambda rng, shape: rng.integers(0, 3, shape) + 1e-9 * rng.random(shape),
+    "line": lambda rng, shape: rng.random(shape[-1]) + 1e-4 * rng.random(shape),
+    "tied": lambda rng, shape: rng.integers(0, 9, shape).astype(float),
+}
+any_law = st.sampled_from(sorted(LAWS))
+untied_law = st.sampled_from(sorted(set(LAWS) - {"tied"}))
+
+
+def one_slice(coordinates):
+    ranks = coordinates.argsort(axis=1).argsort(axis=1).astype(np.int32)
+    return SortedSlices(np.sort(coordinates)[:, None], ranks[:, None], np.ones((len(ranks), 1)))
+
+
+def some_orders(rng, n):
+    return np.array([np.arange(n), rng.permutation(n), rng.permutation(n)], np.int32)
+
+
+@given(generators, any_law, st.integers(2, 300) | st.just(20_000), st.integers(1, 20))
+def test_projections_are_sorted_scaled_and_ranked(rng, law, n, d):
+    data, directions = LAWS[law](rng, (d, n)).T, rng.standard_normal((3, d))
+    values, ranks, scales = np.empty((3, n)), np.empty((3, n), np.int32), np.ones(3)
+    sort_projections(padded_columns(data), directions, np.zeros(n + 3), scales, values, ranks)
+    assert (np.diff(values) >= 0).all()
+    assert (np.sort(ranks) == np.arange(n)).all()
+    error = np.take_along_axis(values, ranks, axis=1) * scales[:, None] - directions @ data.T
+    assert (np.abs(error) <= 1e-13 * (np.abs(directions) @ np.abs(data.T))).all()
+
+
+@given(generators, any_law, st.integers(2, 500), st.integers(1, 40), st.sampled_from([1, 1, 2, 3]))
+def test_ksg_under_any_order(rng, law, n, k, dims):
+    k, points = min(k, n - 1), LAWS[law](rng, (2 * dims, n))
+    orders = some_orders(rng, n)
+    expected = [naive.ksg(points[:dims].T, points[dims:].T[order], k) for order in orders]
+    assert_allclose(ksg_information(one_slice(points), dims, orders, k)[:, 0], expected, atol=1e-11)
+
+
+@given(generators, untied_law, st.integers(5, 300), st.integers(1, 4))
+def test_conditional_ksg(rng, law, n, k):
+    points = LAWS[law](rng, (3, n))
+    found = ksg(one_slice(points), measures.CONDITIONAL_SMI.coordinate_terms(1), k)
+    assert found[0] == pytest.approx(naive.conditional_ksg(*points, k), abs=1e-11)
+
+
+@given(generators, untied_law, st.integers(2, 300), st.integers(1, 12), st.integers(1, 4))
+def test_kl_entropy(rng, law, n, k, dims):
+    k, points = min(k, n - 1), LAWS[law](rng, (dims, n))
+    found = kl(one_slice(points), [(1, list(range(dims)))], k)
+    assert found[0] == pytest.approx(naive.kl_entropy(points.T, k), abs=1e-10)
+
+
+@given(generators, any_law, st.integers(2, 120), st.integers(1, 2))
+def test_cell_sums(rng, law, n, dims):
+    points, halves = LAWS[law](rng, (dims, n)), rng.integers(0, 2, n, np.int32)
+    terms, out = rng.random((2, 2, n + 1)) * (np.arange(n + 1) > 0), np.empty(1)
+    slices = one_slice(points)
+    cells.cell_sums(slices.values, slices.ranks, halves, 0.7, terms, 2.5, out)
+    assert out[0] == pytest.approx(naive.cell_sum(points, halves, 0.7, terms, 2.5, cells.SHIFTS))
+
+
+@given(generators, st.integers(1, 40))
+def test_inner_products(rng, n):
+    a, b = (matrix + matrix.T for matrix in rng.standard_normal((2, n, n)))
+    orders, out = some_orders(rng, n), np.empty(3)
+    inner_products(a, b, orders, out)
+    assert_allclose(out, [naive.mantel(a, b, order) for order in orders], atol=1e-10)
+
+
+@given(generators, st.integers(1, 400), st.integers(1, 8), st.integers(1, 3))
+def test_squared_products(rng, n, fours, sixteens):
+    x, y = (rng.standard_normal((n, width), np.float32) for width in (32, 16 * sixteens))
+    x_weights, y_weights = (rng.random((2, w), np.float32) for w in (4 * fours, 16 * sixteens))
+    orders, out = some_orders(rng, n), np.empty((3, 2))
+    squared_products(x, y, x_weights, y_weights, orders, out)
+    squares = [(x[:, : 4 * fours].T.astype(float) @ y[order]) ** 2 for order in orders]
+    assert_allclose(out, np.einsum("vi,bij,vj->bv", x_weights, squares, y_weights), rtol=1e-4)
+
+
+@given(generators, st.integers(1, 200) | st.just(9000), st.sampled_from([8, 24]))
+def test_window_sums(rng, n, width):
+    slices, features = rng.integers(0, 32, (2, n), np.uint8), rng.random((n, width), np.float32)
+    orders, out = some_orders(rng, n), np.empty((3, 2, 2, width), np.float32)
+    windows.window_sums(*windows.list_by_cell(slices, 32), np.array([5, 2]), features, orders, out)
+    for b, r, s in np.ndindex(out.shape[:3]):
+        sums = naive.memberships(slices[s], 32, (5, 2)[r]).T @ features[orders[b]]
+        assert_allclose(out[b, r, s], np.sum(sums**2, axis=0), rtol=1e-4)
+
+
+@given(generators, st.integers(1, 300))
+def test_window_overlaps(rng, n):
+    x, y = rng.integers(0, windows.SIDE, (2, 2, n), np.uint8)
+    shares, sizes = (windows.count_cells(side, windows.SIDE).astype(np.float32) for side in (x, y))
+    orders, out = some_orders(rng, n), np.empty((3, 2, 2, 2), np.float32)
+    windows.window_overlaps(x, shares / n, y, sizes, np.ones((2, 2), bool), orders, out)
+    for b, r, s, t in np.ndindex(out.shape):
+        run = windows.OVERLAP_RUNS[r]
+        u, v = (naive.memberships(side, windows.SIDE, run) for side in (x[s], y[t][orders[b]]))
+        expected = np.sum(((u - u.mean(axis=0)).T @ v) ** 2)
+        assert out[b, r, s, t] == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
+@given(generators, st.integers(1, 50))
+def test_shuffle_and_invert(rng, n):
+    uniforms, (orders, inverse) = rng.random((3, n)), np.empty((2, 3, n), np.int32)
+    shuffle_groups(np.arange(n, dtype=np.int32), np.zeros(n, np.int32), uniforms, orders)
+    assert_array_equal(orders, [naive.shuffle(row) for row in uniforms])
+    invert_orders(orders, inverse)
+    assert_array_equal(inverse, orders.argsort(axis=1))
+
+
+def test_ksg_counts_do_not_overflow_past_65535_rows(rng):
+    from scipy.spatial import KDTree
+    from scipy.special import digamma
+
+    n = 70_000
+    points = rng.standard_normal((2, n))
+    points[0, 0] = 1e6  # its margin in y holds every other point
+    within = KDTree(points.T).query(points.T, 4, p=np.inf)[0][:, 3] * (1 - 1e-9)
+    counts = [
+        np.sort(u).searchsorted(u + within) - np.sort(u).searchsorted(u - within) for u in points
+    ]
+    expected = digamma(3) + digamma(n) - digamma(counts).mean(axis=1).sum()
+    found = ksg(one_slice(points), measures.SMI.coordinate_terms(1), 3)
+    assert found[0] == pytest.approx(expected, abs=1e-7)

@@ -1,0 +1,80 @@
+"""Closed-form permutation moments, and the invariants that feed them."""
+
+import naive
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.stats import rankdata, skew
+
+from smitest.inference import invariants, nulls
+from smitest.inference.features import mid_ranks
+from smitest.inference.moments import mantel_moments
+from smitest.inference.neighbourhoods import build_windows
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+@settings(max_examples=10)
+@given(generators, st.integers(4, 7))
+def test_moments_equal_those_over_all_permutations(rng, n):
+    a, b = (naive.centred(f @ f.T) for f in rng.exponential(size=(2, n, 3)))
+    null, found = (
+        naive.mantel_null(a, b),
+        mantel_moments(naive.invariants(a), naive.invariants(b), n),
+    )
+    assert_allclose([found.mean, found.std, found.skew], [null.mean(), null.std(), skew(null)])
+
+
+@given(generators, st.integers(5, 60), st.integers(1, 5))
+def test_invariants_of_features_and_matrices(rng, n, width):
+    features = rng.exponential(size=(n, width))
+    features -= features.mean(axis=0)
+    expected = naive.invariants(features @ features.T)
+    assert_allclose(invariants.of_features(features, rng), expected)
+    assert_allclose(invariants.of_matrix(features @ features.T, rng), expected)
+
+
+@pytest.mark.parametrize(("n", "tolerance"), [(50, 1e-9), (600, 0.35)])
+def test_invariants_of_windows(rng, n, tolerance):
+    cells = rng.integers(0, 16, (3, n), np.uint8)
+    found = build_windows(cells, 16, (4, 2), 2, 1, rng)
+    for scale, run in enumerate((4, 2)):
+        shared = [naive.centred((m := naive.memberships(row, 16, run)) @ m.T) for row in cells]
+        assert_allclose(found.each[scale], [naive.invariants(matrix) for matrix in shared[:2]])
+        expected = naive.invariants(shared[1] + shared[2])
+        assert_allclose(found.summed[scale], expected, rtol=tolerance)
+
+
+def test_trace_of_cube_of_a_large_matrix_is_close(rng):
+    matrix = naive.centred(-naive.euclidean(rng.standard_normal((600, 10))))
+    assert_allclose(invariants.of_matrix(matrix, rng), naive.invariants(matrix), rtol=0.02)
+
+
+@given(generators, st.integers(1, 80))
+def test_mid_ranks(rng, n):
+    rows = rng.integers(0, 9, (3, n)).astype(float)
+    assert_allclose(mid_ranks(rows), (rankdata(rows, axis=1) - 0.5) / n, atol=1e-6)
+
+
+def test_a_negative_skewness_does_not_give_zero(rng):
+    assert 0 < nulls.fitted_tail(3.0, -rng.exponential(size=159), is_evidence=False) < 0.01
+
+
+@pytest.mark.parametrize("law", ["normal", "gamma", "evidence"])
+def test_a_fitted_tail_allows_for_its_noise(rng, law):
+    """Beyond the fitted 0.001 point lies at most 0.002 of the true law, on average."""
+    from scipy import optimize, stats
+
+    true = {"normal": stats.norm(), "gamma": stats.gamma(4), "evidence": stats.expon(scale=1.5)}[
+        law
+    ]
+    sizes = []
+    for null in true.rvs((100, 159), random_state=rng):
+        start = np.quantile(null, 0.95)
+        point = optimize.brentq(
+            lambda t, null=null: nulls.fitted_tail(t, null, law == "evidence") - 0.001, start, 100
+        )
+        sizes.append(true.sf(point))
+    assert 0.0002 < np.mean(sizes) < 0.002

@@ -1,0 +1,92 @@
+import csv
+import dataclasses
+import io
+import pickle
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.iolib.summary import Summary
+
+import smitest
+from smitest import progress
+
+NAMES = ["=1+1", "<b>a_1 & 5%</b>", r"$\frac{$ [β] ~^#"]
+MAKERS = {
+    "test": lambda x, y: smitest.smi_test(x, y, n_resamples=99),
+    "gamma": lambda x, y: smitest.dcor_test(x, y, method="gamma"),
+    "lags": lambda x, y: smitest.smi_test(x, y, time_series=True, lags=1, n_resamples=99),
+    "comparison": lambda x, y: smitest.compare(x, y, n_resamples=99),
+    "estimate": smitest.smi,
+    "features": smitest.max_smi,
+    "screen": smitest.screen,
+    "pairs": lambda x, y: smitest.screen(x),
+}
+
+
+@pytest.fixture(scope="module", params=MAKERS)
+def result(request):
+    x = pd.DataFrame(np.random.default_rng(0).standard_normal((120, 3)), columns=NAMES)
+    return MAKERS[request.param](x, x.sum(axis=1).rename("@total"))
+
+
+def test_results_are_frozen_and_picklable(result):
+    copy = pickle.loads(pickle.dumps(result))
+    assert isinstance(copy.summary(), Summary)
+    assert str(copy.summary()) == str(result.summary())
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        setattr(copy, dataclasses.fields(copy)[0].name, 0)
+    assert not any(a.flags.writeable for a in vars(copy).values() if isinstance(a, np.ndarray))
+
+
+def test_names_stay_text(result):
+    summary = result.summary()
+    assert "<b>" not in summary._repr_html_()
+    assert "&lt;b&gt;a_1 &amp; 5%&lt;/b&gt;" in summary.as_html()
+    assert r"a\_1 \& 5\%" in summary.as_latex()
+    cells = [cell for row in csv.reader(io.StringIO(summary.as_csv())) for cell in row]
+    assert any(cell.startswith("'=1+1") for cell in cells)
+    assert not any(cell.startswith(("=", "@")) for cell in cells)
+    assert max(map(len, str(summary).splitlines())) <= 78
+    if hasattr(result, "plot"):
+        result.plot().savefig(io.BytesIO())  # raises if a name is read as mathematics
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles(result, tmp_path):
+    body = result.summary().as_latex()
+    (tmp_path / "t.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    )
+    run = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True)
+    assert run.returncode == 0, run.stdout[-500:]
+
+
+def test_the_summary_states_the_run_and_its_seed_repeats_it(weak_pair):
+    first = smitest.smi_test(*weak_pair)
+    text = str(first.summary())
+    for words in "Null", "Alternative", "80 used, 0 dropped", "SMI (nats)", "Monte Carlo interval":
+        assert words in text
+    again = smitest.smi_test(*weak_pair, rng=int(text.split("rng=")[1].split()[0]))
+    assert (*again, again.smi) == (*first, first.smi)
+
+
+def test_the_plot_shows_the_informative_columns(rng):
+    x, y = rng.standard_normal((2, 300, 6))
+    y[:, 4] = np.sin(4 * x[:, 2]) + 0.2 * y[:, 4]
+    found = smitest.smi_test(x, y, rng=0)
+    null, best = found.plot().axes
+    assert null.lines[0].get_xdata()[0] == found.statistic
+    assert (best.get_xlabel(), best.get_ylabel()) == ("x[2]", "y[4]")
+
+
+def test_only_long_runs_show_progress(weak_pair, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY", 1e6)
+    smitest.dcor_test(*weak_pair, n_resamples=20_000)
+    monkeypatch.setattr(progress, "DELAY", 0)
+    smitest.dcor_test(*weak_pair, n_resamples=20_000, progress=False)
+    assert capsys.readouterr().err == ""
+    smitest.dcor_test(*weak_pair, n_resamples=20_000)
+    assert "resample" in capsys.readouterr().err
