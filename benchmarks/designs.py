@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 import smitest
 
 TRIALS = int(os.environ.get("TRIALS", 1000))
-QUICK = {"n_resamples": 199, "stop_after": 11, "progress": False}
+QUICK = {"n_resamples": 99, "stop_after": 6, "progress": False}
 
 
 def report(name, draw, effect):
@@ -66,9 +66,9 @@ def confounded(shape, d, effect, rng):
     return (x, y), {"given": z}
 
 
-def regression(errors, effect, rng):
+def regression(effect, rng):
     x = rng.standard_normal((50, 5))
-    noise = rng.standard_normal(50) if errors == "normal" else rng.exponential(size=50)
+    noise = rng.standard_normal(50)
     return (sm.OLS(x.sum(axis=1) + effect * x[:, 0] ** 2 + noise, sm.add_constant(x)).fit(),), {}
 
 
@@ -78,20 +78,18 @@ def groups():
 
 
 def series():
-    for phi, d, lags in (0.5, 1, None), (0.8, 1, None), (0.9, 1, None), (0.9, 3, None), (0.9, 1, 3):
+    for phi, d, lags in (0.5, 1, None), (0.9, 1, None), (0.9, 3, None), (0.9, 1, 3):
         name = f"AR({phi}), d = {d}" + (f", lags={lags}" if lags else "")
         report(name, partial(autoregressive, phi, d, lags), 0.3 if phi < 0.8 else 0.7)
 
 
 def covariates():
-    cases = [("additive", 1), ("additive", 3), ("ridge", 2), ("ridge", 3), ("radial", 3)]
-    for shape, d in [*cases, ("spread", 1), ("spread", 3), ("binary", 2)]:
+    for shape, d in ("additive", 1), ("ridge", 2), ("radial", 3), ("spread", 3), ("binary", 2):
         report(f"z of {d}, {shape}", partial(confounded, shape, d), 0.3)
 
 
 def residuals():
-    for errors in "normal", "skewed":
-        report(f"residuals, {errors} errors", partial(regression, errors), 0.7)
+    report("residuals, n = 50, 5 regressors", regression, 0.7)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The steps that every public test shares: check the options, run the engine, build the result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from .inputs.seeds import RandomSource, resolve_seed, stream
 from .results import excerpt
 from .results.independence import IndependenceResult
 
-METHODS = {
+METHODS: dict[str, Callable[[Settings], Method]] = {
     "adaptive": AdaptiveMethod,
     "ksg": KsgMethod,
     "hsic": HsicMethod,

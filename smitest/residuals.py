@@ -110,7 +110,7 @@ def run_on_residuals(
 def _linear_model(fitted: Any) -> Any:
     from statsmodels.regression.linear_model import GLS, OLS, WLS
 
-    model = getattr(fitted, "model", None)
+    model: Any = getattr(fitted, "model", None)
     if type(model) not in (OLS, WLS, GLS) or not hasattr(fitted, "wresid"):
         got = type(fitted if model is None else model).__name__
         raise TypeError(

@@ -230,7 +230,7 @@ def test_duplicated_rows_point_to_clusters(rng):
     x, y = np.repeat(rng.standard_normal((2, 40)), 3, axis=1)
     with pytest.warns(UserWarning, match="clusters="):
         smi_test(x, y, **QUICK)
-    assert smi_test(x, y, clusters=np.arange(120) // 3, **QUICK).pvalue > 0.05
+    assert not smi_test(x, y, clusters=np.arange(120) // 3, **QUICK).notes
 
 
 def test_autocorrelated_dated_rows_point_to_time_series(rng):

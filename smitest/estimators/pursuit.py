@@ -32,7 +32,7 @@ class Whitened:
     def of(cls, data: NDArray, least: int) -> "Whitened":
         """Keeps a leading component for every five rows: more would only fit noise."""
         _, singular, vectors = np.linalg.svd(data - data.mean(axis=0), full_matrices=False)
-        count = min(max(len(data) // 5, least), np.count_nonzero(singular > 1e-7 * singular[0]))
+        count = min(max(len(data) // 5, least), int(np.sum(singular > 1e-7 * singular[0])))
         if count < least:
             raise ValueError(f"slice_dim={least} exceeds the rank of the data, which is {count}.")
         basis = vectors[:count].T / singular[:count] * np.sqrt(len(data))
@@ -122,10 +122,10 @@ def _column_pairs(a: NDArray, b: NDArray) -> list[Weights]:
         )
         for side in (a, b)
     ]
-    strengths = sum((first @ second.T) ** 2 for first in waves[0] for second in waves[1][:3])
-    strengths = strengths + sum(
-        (first @ second.T) ** 2 for first in waves[0][:3] for second in waves[1][3:]
-    )
+    strengths = np.zeros((a.shape[1], b.shape[1]))
+    for i, j in np.ndindex(6, 6):
+        if min(i, j) < 3:  # one side may oscillate, but not both
+            strengths += (waves[0][i] @ waves[1][j].T) ** 2
     best = np.unravel_index(np.argsort(-strengths, axis=None)[:_COLUMN_STARTS], strengths.shape)
     return [(np.eye(a.shape[1])[i], np.eye(b.shape[1])[j]) for i, j in zip(*best, strict=True)]
 

@@ -47,7 +47,8 @@ def sampling_margins(
 def _slice_values(estimation: Estimation, seed: int) -> NDArray:
     """Slice values along the same directions, whichever rows `estimation` has."""
     slicer, noise = Slicer(estimation.blocks, estimation.slice_dim), stream(seed, "ties")
-    count, values = slicer.useful_slices(_SLICES), []
+    count = slicer.useful_slices(_SLICES)
+    values: list[NDArray] = []
     for first in range(0, count, 50):
         for draw in slicer.draws(stream(seed, "interval", first), min(50, count - first)):
             values.extend(estimation.evaluate(slicer, draw, noise))

@@ -84,14 +84,14 @@ class Folded(_Adapter):
 
     Permuting within strata keeps the association between them. Where that within them has the
     opposite sign, as in Simpson's paradox, the observed pairing is the least associated of all. The
-    mirror stands 1.5 standard deviations below a pilot's mean, and costs the upper tail little.
+    mirror stands half a standard deviation below a pilot's mean, and costs the upper tail little.
     """
 
     reported_column = 1
 
     def __init__(self, inner: Statistic, pilot: NDArray) -> None:
         super().__init__(inner)
-        self._mirror = pilot.mean() - 1.5 * pilot.std()
+        self._mirror = pilot.mean() - 0.5 * pilot.std()
 
     def evaluate(self, orders: NDArray) -> NDArray:
         values = self._inner.evaluate(orders)

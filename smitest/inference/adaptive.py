@@ -109,8 +109,10 @@ class Adaptive(Statistic):
         self._on_x = RegressionViews(x.regression, y.columns, len(y.searched), y.column_invariants)
         self._on_y = RegressionViews(y.regression, x.columns, len(x.searched), x.column_invariants)
         self._overlap = OverlapViews(x.overlap, y.overlap) if with_overlaps else None
-        views = filter(None, (self._products, self._on_x, self._on_y, self._overlap))
-        self.cost = (self.nobs + 100) * (10 + sum(view.row_cost for view in views))
+        row_cost = self._products.row_cost + self._on_x.row_cost + self._on_y.row_cost
+        self.cost = (self.nobs + 100) * (
+            10 + row_cost + (self._overlap.row_cost if self._overlap else 0)
+        )
 
     def view_scores(self, orders: NDArray) -> NDArray:
         parts = self._products.scores(orders), self._on_x.scores(orders)

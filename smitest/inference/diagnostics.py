@@ -13,7 +13,8 @@ TIME_INDEXES = pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex
 
 def check_design(sample: Sample, response: NDArray | None = None) -> list[str]:
     """Issue the warnings that apply, and return them. If y is residuals, give the `response`."""
-    design, index, found = sample.design, sample.index, []
+    design, index = sample.design, sample.index
+    found: list[str] = []
     x, y = sample["x"].values, sample["y"].values
     if design.clusters is not None or x.size == 0 or y.size == 0:
         return found

@@ -70,7 +70,9 @@ def of_sketch(sketch: NDArray, rows: NDArray, weights: NDArray, d: NDArray) -> N
     squares, d3 = np.sum(weighted * off, axis=1), (d * d) @ d
     cubes = weights @ np.sum(weighted * off * off, axis=1) + d3
     cube = np.vdot(weighted @ weighted, weighted.T) + 3 * own @ squares + d3
-    a2, da2, dad = weights @ squares + d @ d, own @ squares + d3, own @ off @ own + d3
+    varying = d - d.mean()  # rows sum to 0, so the mean adds only noise to d'Ad
+    dad = (varying[rows] * weights) @ off @ (varying[rows] * weights) + varying**2 @ d
+    a2, da2 = weights @ squares + d @ d, own @ squares + d3
     return _collect(d, np.ones(()), a2, cubes, da2, dad, cube)
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 import numpy as np
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
@@ -87,12 +87,15 @@ def side_by_side(
         return [function(*calls[0]), *(other.result() for other in others)]
 
 
+_njit: Any = numba.njit  # its annotations lack the options that leave out wrappers
+
+
 def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    return numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
-    )
+    return _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
+#: Numba's decorator for emitting LLVM directly. Its own annotations count the typing context.
+intrinsic: Any = numba.extending.intrinsic
 #: A loop that allocates nothing, so that passing arrays to it costs no reference counting.
 routine = _callee(_nrt=False)
 #: A few lines of a hot loop.
@@ -110,7 +113,7 @@ def _cached(function: Any, variant: str, **options: Any) -> Any:
     """The cache is keyed by name and ignores options, so each variant gets a name of its own."""
     copy = types.FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
-    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
+    dispatcher = _njit(error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher.enable_caching()
     return dispatcher
@@ -137,7 +140,7 @@ def _fails(typing: Any, address: Any, worker: Any, workers: Any, args: Any) -> A
 
 def _share_out(address: int, failed: NDArray, args: tuple[Any, ...]) -> None:
     for worker in numba.prange(len(failed)):
-        failed[worker] = _fails(address, worker, len(failed), args)  # type: ignore[call-arg]
+        failed[worker] = _fails(address, worker, len(failed), args)
 
 
 @cache

@@ -45,7 +45,7 @@ def deal_into_strips(
     inverse = 1.0 / size
     for j in range(n):
         i = partner[j]
-        s = np.intp((i + 0.5) * inverse)
+        s = int((i + 0.5) * inverse)
         place = at[s]
         x[place], y[place], partner[j], at[s] = x_sorted[i], y_sorted[j], place, place + 1
 
@@ -115,7 +115,7 @@ def find_radii(xs: NDArray, size: int, nearest: NDArray, strips: NDArray) -> Non
                 a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
                 c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
                 radius = keep_nearest((a, b, c, d), best, last, radius)
-            strip, side, up, down, gap = own, np.intp(-1), block + LANES, block - 1, splat(0.0)
+            strip, side, up, down, gap = own, -1, block + LANES, block - 1, splat(0.0)
             while True:
                 while count_less(max(gap, splat(y[up]) - qy), radius) and y[up] < FAR:
                     radius = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, radius)

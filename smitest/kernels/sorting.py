@@ -79,7 +79,7 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
         if depth == 0:
             break
         depth -= 2
-        start, stop = np.intp(stack[depth]), np.intp(stack[depth + 1])
+        start, stop = stack[depth], stack[depth + 1]
         for i in range(start, stop):
             source[i], old_rows[i] = values[i], rows[i]
 

@@ -227,5 +227,5 @@ def space_means(
                     radii[i] = by_row[lists[0, i]] if i < n else -FAR
                 _count_within(n, spans, boxes, leaves[:dims], radii, counts)
                 for i in range(n):
-                    result += digamma[max(np.intp(counts[i]), 1)]
+                    result += digamma[max(int(counts[i]), 1)]
             out[b, s, space] = result / n

@@ -1,0 +1,116 @@
+"""Rejection rates under independence. Usage: level.py [permutation gamma screens]"""
+
+from functools import partial
+
+import numpy as np
+from measure import heading, repeat, row, run
+
+import smitest
+from smitest.inference import engine
+from smitest.inference.schemes import WithinGroups
+from smitest.inference.statistic import Settings, Statistic, bind
+from smitest.inputs.sample import read_sample
+from smitest.procedure import METHODS
+
+LAWS = {
+    "normal": lambda rng, shape: rng.standard_normal(shape),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "3 levels": lambda rng, shape: rng.integers(0, 3, shape),
+    "85% zeros": lambda rng, shape: rng.exponential(size=shape) * (rng.random(shape) < 0.15),
+}
+LEVELS = np.array([0.05, 0.01, 0.001])
+
+
+def permutation():
+    def trial(law, rng):
+        x, y = law(rng, (2, 50, 3))
+        options = {"n_resamples": 99, "stop_after": 6, "progress": False, "rng": rng}
+        tests = (
+            smitest.smi_test,
+            partial(smitest.smi_test, estimator="ksg", n_slices=20),
+            smitest.hsic_test,
+            smitest.dcor_test,
+        )
+        return [test(x, y, **options).pvalue <= 0.05 for test in tests]
+
+    heading("n = 50, d = 3, 2,000 trials", "adaptive", "KSG", "HSIC", "dCor")
+    for name, law in list(LAWS.items())[:3]:
+        row(name, *(f"{rate:.3f}" for rate in repeat(partial(trial, law), 2000).mean(axis=0)))
+
+
+class Replay(Statistic):
+    """Draws a statistic's values from a stored sample of its permutation null.
+
+    Under independence the observed value is one more such draw, so one data set gives many trials.
+    """
+
+    def __init__(self, statistic, rng):
+        orders = WithinGroups(None, statistic.nobs).draw(rng, 3000)
+        self._values, self._law, self._rng = statistic.evaluate(orders)[:, :1], statistic.law(), rng
+        self.nobs, self.cost = 1, statistic.cost
+        self.rounding, self.is_evidence = statistic.rounding, statistic.is_evidence
+
+    def law(self):
+        return self._law
+
+    def draw(self, rng, size):
+        return np.empty((size, 0))
+
+    def evaluate(self, orders):
+        return self._values[self._rng.integers(len(self._values), size=len(orders))]
+
+
+def gamma():
+    def trial(name, law, n, d, rng):
+        while True:
+            sample = read_sample(dict(zip("xy", law(rng, (2, n, d)), strict=True)), missing="raise")
+            if not any(block.constant for block in sample.blocks.values()):
+                break
+        settings = Settings(
+            name in ("adaptive", "ksg"),
+            int(rng.integers(2**32)),
+            n_slices=8 if name == "ksg" else None,
+        )
+        replay = Replay(bind(METHODS[name](settings), sample["x"].values, sample["y"].values), rng)
+        if (found := replay.law()) is not None and not found.needs_counting:
+            return np.mean(found.tail(replay._values) <= LEVELS, axis=0)
+        calibration = engine.Calibration("gamma", 159 if name == "ksg" else 999)
+        runs = (engine.run(replay, replay, calibration, True, rng, False) for _ in range(1500))
+        return np.mean([outcome.pvalue.value <= LEVELS for outcome in runs], axis=0)
+
+    heading("% rejected at 5%, 1%, 0.1%", "adaptive", "KSG", "HSIC", "dCor")
+    for label, law in LAWS.items():
+        for n, d in (30, 1), (30, 5), (200, 1), (200, 5):
+            rates = (
+                repeat(partial(trial, name, law, n, d), 24).mean(axis=0)
+                for name in ("adaptive", "ksg", "hsic", "dcor")
+            )
+            row(
+                f"{label}, n = {n}, d = {d}",
+                *("{:.1f}, {:.2f}, {:.2f}".format(*100 * rate) for rate in rates),
+            )
+    rate = repeat(partial(trial, "adaptive", LAWS["normal"], 50, 60), 24).mean(axis=0)
+    row("normal, n = 50, d = 60", "{:.1f}, {:.2f}, {:.2f}".format(*100 * rate), "", "", "")
+
+
+def screens():
+    def trial(columns, signals, rng):
+        x, noise = rng.standard_normal((200, columns)), rng.standard_normal(200)
+        y = np.cos(2 * x[:, 0]) + 0.7 * noise
+        x[:, 1:signals] = x[:, :1] + 0.2 * x[:, 1:signals]
+        found = np.array(smitest.screen(x, y, n_jobs=1, progress=False, rng=rng).rejected)
+        return np.sum(found < signals) / signals, np.sum(found >= signals) / max(len(found), 1)
+
+    heading("n = 200, FDR 0.05", "signals found", "false discovery rate", "its standard error")
+    for columns, signals, count in (2000, 1, 8), (30, 3, 304):
+        found, false = repeat(partial(trial, columns, signals), count).T
+        row(
+            f"{signals} of {columns:,} columns, {count} repeats",
+            found.mean(),
+            false.mean(),
+            false.std() / count**0.5,
+        )
+
+
+if __name__ == "__main__":
+    run(permutation, gamma, screens)
