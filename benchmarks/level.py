@@ -10,7 +10,7 @@ from smitest.inference import engine
 from smitest.inference.schemes import WithinGroups
 from smitest.inference.statistic import Settings, Statistic, bind
 from smitest.inputs.sample import read_sample
-from smitest.procedure import METHODS
+from smitest.procedures.options import METHODS
 
 LAWS = {
     "normal": lambda rng, shape: rng.standard_normal(shape),

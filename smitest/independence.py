@@ -9,7 +9,8 @@ from .inference.plans import make_plan
 from .inputs.sample import read_sample
 from .inputs.seeds import RandomSource
 from .kernels.launch import thread_limit
-from .procedure import SMI_ESTIMATORS, Options, check_lags, check_options, run_tests
+from .procedures.options import SMI_ESTIMATORS, Options, check_lags, check_options
+from .procedures.single import run_tests
 from .residuals import run_on_residuals
 from .results.independence import ComparisonResult, IndependenceResult
 

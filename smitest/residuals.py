@@ -9,11 +9,11 @@ import pandas as pd
 from .inference.diagnostics import check_design
 from .inference.plans import make_plan
 from .inference.smoothing import orthonormal
-from .inputs.options import check_choice
 from .inputs.sample import read_sample
 from .inputs.seeds import RandomSource
 from .kernels.launch import thread_limit
-from .procedure import Options, check_options, run_tests
+from .procedures.options import Options, check_options, method_name
+from .procedures.single import run_tests
 from .results.independence import IndependenceResult
 
 
@@ -26,6 +26,7 @@ def residual_test(
     n_resamples: int = 999,
     stop_after: int | None = None,
     n_slices: int | None = None,
+    n_neighbors: int = 3,
     standardize: bool = True,
     strata: Any = None,
     clusters: Any = None,
@@ -48,7 +49,7 @@ def residual_test(
         The statistic.
     strata, clusters : array_like, optional
         A label for each row that the model used. pandas objects are matched by index.
-    estimator, method, n_resamples, stop_after, n_slices, standardize, time_series
+    estimator, method, n_resamples, stop_after, n_slices, n_neighbors, standardize, time_series
         As in `smi_test`.
     missing, n_jobs, progress, rng
         As in `smi_test`.
@@ -65,9 +66,18 @@ def residual_test(
     >>> smitest.residual_test(fit, n_resamples=99, rng=0).pvalue
     0.01
     """
-    name = estimator if check_choice("test", test, ("smi", "hsic", "dcor")) == "smi" else test
+    name = method_name(test, estimator)
     options = check_options(
-        method, n_resamples, stop_after, standardize, n_jobs, progress, rng, estimator, n_slices
+        method,
+        n_resamples,
+        stop_after,
+        standardize,
+        n_jobs,
+        progress,
+        rng,
+        estimator,
+        n_slices,
+        n_neighbors,
     )
     design = {"strata": strata, "clusters": clusters, "time_series": time_series}
     return run_on_residuals([name], fitted_model, design, missing, options)[0]

@@ -14,14 +14,14 @@ from .inference.baselines import check_rows
 from .inference.diagnostics import check_design
 from .inference.plans import make_plan
 from .inputs.options import check_between, check_choice, check_memory
-from .inputs.sample import complete_rows, read_sample
+from .inputs.sample import complete_rows, read_sample, warn
 from .inputs.seeds import RandomSource
 from .inputs.tables import Table, read_table
 from .kernels.launch import thread_limit
-from .procedure import check_options
+from .procedures.options import check_options, method_name
+from .procedures.sequential import Job, Tester, pair_sample, run_in_full, run_in_rounds
 from .progress import Progress
 from .results.screening import ScreenResult
-from .sequential import Job, Tester, pair_sample, run_in_full, run_in_rounds
 
 MAX_TESTS = 10**6
 
@@ -38,6 +38,7 @@ def screen(
     method: str = "permutation",
     n_resamples: int = 999,
     n_slices: int | None = None,
+    n_neighbors: int = 3,
     standardize: bool = True,
     given: Any = None,
     strata: Any = None,
@@ -74,7 +75,9 @@ def screen(
         "drop" gives each test the rows that are complete for it.
     n_jobs : int, optional
         The number of cores; all by default. Any joblib back end works, Dask's included.
-    estimator, method, n_slices, standardize, given, strata, clusters, time_series, progress, rng
+    estimator, method, n_slices, n_neighbors, standardize, progress, rng
+        As in `smi_test`.
+    given, strata, clusters, time_series
         As in `smi_test`.
 
     Returns
@@ -88,9 +91,18 @@ def screen(
     >>> smitest.screen(x, np.cos(2 * x[:, 7]), rng=0).rejected[0]
     7
     """
-    name = estimator if check_choice("test", test, ("smi", "hsic", "dcor")) == "smi" else test
+    name = method_name(test, estimator)
     options = check_options(
-        method, n_resamples, None, standardize, n_jobs, progress, rng, estimator, n_slices
+        method,
+        n_resamples,
+        None,
+        standardize,
+        n_jobs,
+        progress,
+        rng,
+        estimator,
+        n_slices,
+        n_neighbors,
     )
     alpha = check_between("alpha", alpha)
     max_t = check_choice("correction", correction, multiplicity.CORRECTIONS) == multiplicity.MAX_T
@@ -115,6 +127,8 @@ def screen(
         first = pair_sample(shared, np.nan_to_num(jobs[0].x), np.nan_to_num(jobs[0].y))
         design = make_plan(first, (), options.settings.seed)  # a faulty design fails here, once
         notes = [] if y is None else check_design(shared)
+    if y is not None and shared["y"].constant:
+        notes.append(warn("y is constant, so nothing can depend on it: p = 1."))
     tester = Tester(name, first, options)
 
     if max_t:

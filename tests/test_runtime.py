@@ -113,7 +113,7 @@ except ValueError as error:
 
 
 def test_imports_follow_the_layers():
-    layers = ["kernels", "inputs", "progress", "estimators", "inference", "results"]
+    layers = ["kernels", "inputs", "progress", "estimators", "inference", "results", "procedures"]
     root = Path(smitest.__file__).parent
     for place, layer in enumerate(layers):
         for path in root.glob(f"{layer}/*.py"):

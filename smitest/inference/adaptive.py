@@ -121,7 +121,7 @@ class Adaptive(Statistic):
 
     def evaluate(self, orders: NDArray) -> NDArray:
         terms = self.view_scores(orders) + np.log(VIEW_WEIGHTS / VIEW_WEIGHTS.sum())
-        components = [_log_sum(terms[:, VIEW_COMPONENTS == c]) for c in range(len(COMPONENTS))]
+        components = [_log_sum(terms[:, c == VIEW_COMPONENTS]) for c in range(len(COMPONENTS))]
         return pool(np.column_stack(components))
 
     def law(self) -> PooledLaw:

@@ -9,7 +9,6 @@ gain. The work for each point does not grow with n.
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat, store

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ..inputs.options import check_between, check_count, check_flag, check_jobs, check_memory
 from ..inputs.sample import MIN_ROWS
 from ..inputs.seeds import RandomSource, resolve_seed
+from ..procedures.tasks import run_tasks
 from ..progress import Progress
 from ..results.power import PowerResult
-from ..tasks import run_tasks
 from .checkpoint import Checkpoint
 from .trials import Trials, read_draw, read_tests
 

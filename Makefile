@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test lint docs check-wheel
+
+demo: $(VENV)/.package
+	$(BIN)/python -m smitest.demo
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/.test $(VENV)/.docs
+	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
+
+# Build the wheel, and run the demo from it in a new environment outside the checkout.
+check-wheel: $(VENV)/.lint
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/python -m build --outdir "$$scratch" > "$$scratch/log"; \
+	cd "$$scratch"; $(BIN)/python -m venv env; env/bin/pip install -q *.whl; \
+	env/bin/python -m smitest.demo
+
+$(VENV)/.package: pyproject.toml setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.package
+	$(BIN)/pip install -q torch==2.13.0 -e ".[test]"
+	touch $@
+
+$(VENV)/.lint $(VENV)/.docs $(VENV)/.benchmarks: $(VENV)/.%: $(VENV)/.package
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+# make benchmark-speed runs benchmarks/speed.py, and so on.
+benchmark-%: $(VENV)/.benchmarks
+	$(BIN)/python benchmarks/$*.py
