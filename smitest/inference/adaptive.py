@@ -125,7 +125,7 @@ class Adaptive(Statistic):
         return pool(np.column_stack(components))
 
     def law(self) -> PooledLaw:
-        return PooledLaw()
+        return PooledLaw(float(self._products.moments.skew[0]))
 
     def carriers(self, order: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
         x, y, inverse = self._x, self._y, _invert(order)

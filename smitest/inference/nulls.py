@@ -78,6 +78,7 @@ class GammaLaw:
         return np.maximum(gamma, np.exp(-surprise(values, mean, std, skew)))
 
 
+@dataclass(frozen=True)
 class PooledLaw:
     """For the log of a weighted mean of reciprocal p-values.
 
@@ -86,7 +87,12 @@ class PooledLaw:
     tied and sparse data.
     """
 
-    needs_counting, span = False, (0.0, 7.0)
+    skew: float  # of the view with the most weight
+    span = 0.0, 7.0
+
+    @property
+    def needs_counting(self) -> bool:
+        return self.skew > _RARE_SKEW
 
     def tail(self, values: NDArray) -> NDArray:
         return 1.3 / np.maximum(np.exp(np.minimum(values, 690)) - 1.5, 1.3)

@@ -51,13 +51,13 @@ class ProductViews:
         self._y_weights = np.zeros((len(kinds), y.values.shape[1]), np.float32)
         self._y_weights[:, : len(y.weights["linear"])] = [y.weights[kind] for _, kind in kinds]
         pairs = np.array([(x.invariants[a], y.invariants[b]) for a, b in kinds])
-        self._moments = mantel_moments(pairs[:, 0], pairs[:, 1], len(x.values))
+        self.moments = mantel_moments(pairs[:, 0], pairs[:, 1], len(x.values))
         self.row_cost = self._x_weights.shape[1] * y.values.shape[1] / 40
 
     def scores(self, orders: NDArray) -> NDArray:
         out = np.empty((len(orders), len(self._x_weights)))
         squared_products(self._x, self._y, self._x_weights, self._y_weights, orders, out)
-        return surprise(out, **vars(self._moments))
+        return surprise(out, **vars(self.moments))
 
 
 class _WindowViews:

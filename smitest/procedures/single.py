@@ -54,6 +54,7 @@ def run_tests(
             seed=options.settings.seed,
             data=data,
             notes=tuple(notes),
+            _smi_scope=_smi_scope(plan),
         )
         if plan.x.size and plan.y.size:
             if name in SMI_ESTIMATORS:
@@ -120,6 +121,13 @@ def _component_rows(
         columns = tuple(names["x"][j] for j in x), tuple(names["y"][j] for j in y)
         rows.append((component, sees, float(value), float(p), *columns))
     return tuple(rows)
+
+
+def _smi_scope(plan: Plan) -> str:
+    """Words for where the estimate is not of the very dependence that was tested."""
+    if plan.covariate_basis is not None:
+        return ", of the residuals"
+    return ", at lag 0" * bool(plan.lags) + ", ignoring the groups" * (plan.strata is not None)
 
 
 def _estimate(plan: Plan, settings: Settings) -> float:

@@ -57,6 +57,7 @@ class IndependenceResult(Frozen):
     seed: int
     data: Description = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
+    _smi_scope: str = field(default="", repr=False)
     _components: tuple[tuple[Any, ...], ...] = field(default=(), repr=False)
     _lags: tuple[tuple[Any, ...], ...] = field(default=(), repr=False)
     _excerpt: Excerpt | None = field(default=None, repr=False)
@@ -124,7 +125,7 @@ class IndependenceResult(Frozen):
             ("Statistic", f"{self.statistic:.4g} ({self.statistic_name})"),
             ("P-value", pvalue),
         ]
-        figures += [] if self.smi is None else [("SMI (nats)", f"{self.smi:.4f}")]
+        figures += [] if self.smi is None else [("SMI (nats)", f"{self.smi:.4f}{self._smi_scope}")]
         tables = [Table(self._facts(figures), title=self.test)]
         notes = list(self.notes)
         if self._components:
@@ -163,7 +164,7 @@ class IndependenceResult(Frozen):
             return ["No single kind of dependence stands out at the 0.05 level."]
         # General components see simple shapes too, so name the simplest that holds its own.
         strongest = max(row[2] for row in found)
-        _, sees, _, _, x, y = next(r for r in found if r[2] >= min(0.6 * strongest, strongest))
+        _, sees, _, _, x, y = next(r for r in found if r[2] >= min(0.4 * strongest, strongest))
         return [f"Main finding: {sees}, carried by {', '.join(x)} in x and {', '.join(y)} in y."]
 
 
@@ -202,7 +203,7 @@ class ComparisonResult:
         from .tables import Report, Table
 
         first = self["smi"]
-        facts = first._facts([("SMI (nats)", f"{first.smi:.4f}")])
+        facts = first._facts([("SMI (nats)", f"{first.smi:.4f}{first._smi_scope}")])
         rows = [
             (r.test, r.statistic_name, f"{r.statistic:.4g}", f"{r.pvalue:.4g}")
             for r in self._results.values()
