@@ -13,7 +13,7 @@ from smitest.estimators import kde, measures, neighbours
 from smitest.estimators.slices import Slicer, draw_frames
 from smitest.inputs.scaling import rescale
 
-CASES = {3: (slice(0, 3), slice(1, 4), 0.168069), 10: (slice(0, 10), slice(4, 14), 0.029817)}
+CASES = {3: (slice(0, 3), slice(1, 4), 0.168069), 10: (slice(0, 10), slice(4, 15), 0.029817)}
 TERMS = measures.SMI.coordinate_terms(1)
 smi = partial(smitest.smi, progress=False)
 

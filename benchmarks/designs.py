@@ -11,15 +11,19 @@ from scipy.signal import lfilter
 import smitest
 
 TRIALS = int(os.environ.get("TRIALS", 1000))
-QUICK = {"n_resamples": 99, "stop_after": 6, "progress": False}
 
 
-def report(name, draw, effect):
+def report(name, draw, effect, resamples=99):
     """`draw(effect, rng)` returns the arguments and options of `compare`."""
 
     def trial(size, rng):
         arguments, options = draw(size, rng)
-        result = smitest.compare(*arguments, **options, **QUICK, rng=rng)
+        quick = {
+            "n_resamples": resamples,
+            "stop_after": (resamples + 1) // 20 + 1,
+            "progress": False,
+        }
+        result = smitest.compare(*arguments, **options, **quick, rng=rng)
         return [result[test].pvalue <= 0.05 for test in ("smi", "hsic", "dcor")]
 
     rates = [
@@ -66,9 +70,9 @@ def confounded(shape, d, effect, rng):
     return (x, y), {"given": z}
 
 
-def regression(effect, rng):
+def regression(skewed, effect, rng):
     x = rng.standard_normal((50, 5))
-    noise = rng.standard_normal(50)
+    noise = rng.exponential(size=50) if skewed else rng.standard_normal(50)
     return (sm.OLS(x.sum(axis=1) + effect * x[:, 0] ** 2 + noise, sm.add_constant(x)).fit(),), {}
 
 
@@ -89,7 +93,8 @@ def covariates():
 
 
 def residuals():
-    report("residuals, n = 50, 5 regressors", regression, 0.7)
+    for name, skewed in ("normal", False), ("exponential", True):
+        report(f"residuals, {name} errors", partial(regression, skewed), 0.7, resamples=39)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def test_three_overlapping_columns(z, estimator, tolerance):
 
 
 def test_ten_overlapping_columns(z):
-    assert smi(z[:5000, :10], z[:5000, 4:14], rng=0).estimate == approx(0.029817, abs=0.004)
+    assert smi(z[:5000, :10], z[:5000, 4:15], rng=0).estimate == approx(0.029817, abs=0.004)
 
 
 @pytest.mark.parametrize("rho", [0.0, 0.6, -0.9])

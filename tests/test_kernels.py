@@ -41,7 +41,7 @@ def some_orders(rng, n):
 def test_projections_are_sorted_scaled_and_ranked(rng, law, n, d):
     data, directions = LAWS[law](rng, (d, n)).T, rng.standard_normal((3, d))
     values, ranks, scales = np.empty((3, n)), np.empty((3, n), np.int32), np.ones(3)
-    sort_projections(padded_columns(data), directions, np.zeros(n + 3), scales, values, ranks)
+    sort_projections(padded_columns(data), directions, np.zeros((2, n)), 0, scales, values, ranks)
     assert (np.diff(values) >= 0).all()
     assert (np.sort(ranks) == np.arange(n)).all()
     error = np.take_along_axis(values, ranks, axis=1) * scales[:, None] - directions @ data.T

@@ -95,9 +95,9 @@ def binary_outcomes(rng):
     return (z + a > 0, z + b > 0), {"given": z}
 
 
-def residuals(rng):
+def residuals(errors, rng):
     x = rng.standard_normal((40, 3))
-    fit = sm.OLS(x.sum(axis=1) + rng.exponential(size=40), sm.add_constant(x)).fit()
+    fit = sm.OLS(x.sum(axis=1) + errors(rng), sm.add_constant(x)).fit()
     return (fit,), {"n_resamples": 19, "stop_after": 5}
 
 
@@ -111,7 +111,8 @@ DESIGNS = {
     "discrete z": discrete_covariate,
     "continuous z": continuous_covariate,
     "binary given z": binary_outcomes,
-    "residuals": residuals,
+    "residuals, skewed": partial(residuals, lambda rng: rng.exponential(size=40)),
+    "residuals, two-valued": partial(residuals, lambda rng: rng.integers(2, size=40)),
 }
 
 
@@ -119,7 +120,7 @@ DESIGNS = {
 @pytest.mark.parametrize("design", DESIGNS)
 def test_designs(rng, design):
     pvalues = []
-    for _ in range(60 if design == "residuals" else 150):
+    for _ in range(60 if design.startswith("residuals") else 150):
         arguments, options = DESIGNS[design](rng)
         result = compare(*arguments, **QUICK | options, rng=rng)
         pvalues.append([result[test].pvalue for test in result])

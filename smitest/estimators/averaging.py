@@ -20,7 +20,7 @@ _PILOT_SLICES = 200
 _MIN_GRIDS = 32
 _MIN_FOR_SLOPE = 20
 _POINT_COST = 60.0  # nanoseconds for one row of one slice, roughly
-_GRID_SHARE = 0.03  # of the slices' time
+_GRID_SHARES = 0.03, 0.3  # the least and the most, of the slices' time
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,9 @@ def average_slices(
                     values.append(batch)
                     bar.advance(len(batch))
             done = wanted
-            budget = _GRID_SHARE * _POINT_COST * estimation.nobs * done / model.grid_cost
-            more = max(int(budget), min(_MIN_GRIDS, done + 1)) - len(grids)
-            grids = np.concatenate([grids, model.grid_means(grid_rng, more)]) if more else grids
-            average = _combine(np.concatenate(values), np.concatenate(controls), grids)
+            estimates, parts = np.concatenate(values), np.concatenate(controls)
+            grids = _grids_for(estimates, parts, grids, model, estimation.nobs, grid_rng)
+            average = _combine(estimates, parts, grids)
             if done == 1 and slicer.useful_slices(2) == 1:
                 return replace(average, mc_std_error=0.0)
             wanted = _needed(done, average.mc_std_error, tolerance)
@@ -115,6 +114,23 @@ def average_model(
         error = float(grids.std(ddof=1) / np.sqrt(len(grids)))
         wanted = _needed(len(grids), error, tolerance)
     return Average(float(grids.mean()), error, values, float(grids.mean()))
+
+
+def _grids_for(
+    values: NDArray,
+    controls: NDArray,
+    grids: NDArray,
+    model: GaussianModel,
+    nobs: int,
+    rng: np.random.Generator,
+) -> NDArray:
+    """Add grids until their mean is as precise as that of the residuals, within a share of time."""
+    if not len(grids):
+        grids = model.grid_means(rng, min(_MIN_GRIDS, len(values) + 1))
+    even = len(values) * grids.var() / max(np.var(values - controls), 1e-30)
+    limits = np.multiply(_GRID_SHARES, _POINT_COST * nobs * len(values) / model.grid_cost)
+    more = int(np.clip(even, *limits)) - len(grids)
+    return np.concatenate([grids, model.grid_means(rng, more)]) if more > 0 else grids
 
 
 def _needed(done: int, error: float, tolerance: float | None) -> int:

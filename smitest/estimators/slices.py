@@ -11,7 +11,6 @@ from ..inputs.scaling import Scaled
 from ..kernels.launch import thread_count
 from ..kernels.sorting import padded_columns, sort_projections
 
-JITTER = 1e-10  # of a projection's size: far above rounding, far below any real gap
 _BATCH_POINTS = 2**18  # a few megabytes, and a few hundredths of a second
 _TIE_DRAWS = 16
 
@@ -78,8 +77,7 @@ class Slicer:
 
     def along(self, frames: list[NDArray], rng: np.random.Generator) -> Draw:
         """A draw with given frames."""
-        shape = len(frames) * self.slice_dim, self.nobs + len(frames[0])
-        return Draw(frames, JITTER * rng.random(shape))
+        return Draw(frames, rng.random((len(frames) * self.slice_dim, 2, self.nobs)))
 
     def sort(self, draw: Draw) -> Iterator[SortedSlices]:
         """Yield the draw's slices in batches. No value depends on the size of a batch."""
@@ -95,6 +93,6 @@ class Slicer:
                 directions = np.ascontiguousarray(draw.frames[block][first : first + size, j])
                 scales[c] = np.sqrt(np.square(directions * self.blocks[block].spreads).sum(axis=1))
                 sort_projections(
-                    self._columns[block], directions, jitter[first:], scales[c], values[c], ranks[c]
+                    self._columns[block], directions, jitter, first, scales[c], values[c], ranks[c]
                 )
             yield SortedSlices(values, ranks, scales)

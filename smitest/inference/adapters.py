@@ -1,17 +1,14 @@
-"""Statistics made from other statistics: over lags, with refitting, and rescaled for a design."""
-
-from typing import Any
+"""Statistics made from other statistics: over lags, and adjusted to a restricted design."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.launch import thread_limit
 from .adaptive import component_weights, pool
 from .schemes import group_members
-from .statistic import Method, Statistic
+from .statistic import Statistic
 
 
-class _Adapter(Statistic):
+class Adapter(Statistic):
     def __init__(self, inner: Statistic) -> None:
         self._inner, self.nobs, self.cost = inner, inner.nobs, inner.cost
         self.rounding, self.is_evidence = inner.rounding, inner.is_evidence
@@ -24,7 +21,7 @@ class _Adapter(Statistic):
         return self._inner.carriers(order)
 
 
-class Lagged(_Adapter):
+class Lagged(Adapter):
     """The largest value over lags. Lag h pairs x at time t with y at t + h, around the series' end."""
 
     def __init__(self, inner: Statistic, lags: tuple[int, ...], strata: NDArray | None) -> None:
@@ -47,39 +44,7 @@ class Lagged(_Adapter):
         return self._inner.carriers(order.take(self._later[best], axis=1))
 
 
-class Refitted(_Adapter):
-    """Residuals against regressors, with the model fitted again to each reordering of them.
-
-    Residuals are orthogonal to the regressors and reordered ones are not, so without the refit the
-    observed value would lie far below the null.
-    """
-
-    def __init__(self, method: Method, x: NDArray, residuals: NDArray, basis: NDArray) -> None:
-        self._method, self._residuals, self._basis = method, residuals, basis
-        self._x, self._width = method.prepare(x, "x", 1), x.shape[1]
-        super().__init__(self._refit(np.arange(len(x))))
-        self.cost = 20 * self.cost + 2e6
-        self.rounding = max(self.rounding, 1e-9)
-
-    def _refit(self, order: NDArray) -> Any:
-        errors = self._residuals[order]
-        residuals = errors - self._basis @ (self._basis.T @ errors)
-        # Rows with equal regressors and equal errors must stay tied.
-        residuals = np.round(residuals / np.abs(self._residuals).max(), 12)
-        if np.ptp(residuals) == 0:  # the model fits this reordering exactly: count it as extreme
-            return self._inner
-        return self._method.bind(self._x, self._method.prepare(residuals, "y", self._width))
-
-    def evaluate(self, orders: NDArray) -> NDArray:
-        with thread_limit(1 if self._inner.cost < 1e6 else None):  # too little to share out
-            statistics = map(self._refit, orders)
-            return np.vstack([s.report(s.evaluate(self.identity())) for s in statistics])
-
-    def report(self, values: NDArray) -> NDArray:
-        return values
-
-
-class Folded(_Adapter):
+class Folded(Adapter):
     """Counts a value far below the null as evidence too, by reflecting it upward.
 
     Permuting within strata keeps the association between them. Where that within them has the
@@ -98,7 +63,7 @@ class Folded(_Adapter):
         return np.hstack([np.maximum(values, 2 * self._mirror - values), values])
 
 
-class Rescaled(_Adapter):
+class Rescaled(Adapter):
     """Pooled evidence whose components are put back on one scale under a restricted design.
 
     The closed-form moments assume free permutation. Pilot orders from the design, drawn apart from

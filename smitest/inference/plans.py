@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from ..inputs.designs import group_codes
 from ..inputs.sample import Sample, varying_columns, warn
 from ..inputs.seeds import stream
-from .adapters import Folded, Lagged, Refitted, Rescaled
+from .adapters import Folded, Lagged, Rescaled
 from .clusters import log_arrangements, pool_clusters
 from .conditioning import condition, is_discrete
 from .engine import resample
+from .refitting import Refitted
 from .schemes import CircularBlocks, Scheme, WholeClusters, WithinGroups
 from .serial import autocorrelations, block_length
 from .statistic import Method, Statistic, bind

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from .lanes import LANES, load, multiply_add, pointer, splat, store
 from .launch import kernel, routine
 
+JITTER = 1e-10  # of a projection's size: far above rounding, far below any real gap
 _SMALL = 24  # a bucket this small is left to the closing insertion sort
 _MAX_BUCKETS = 8192  # longer runs are dealt into few buckets first, so that they fit in cache
 _FIRST_BUCKETS = 1024
@@ -102,10 +103,12 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
 
 
 @routine
-def _add_jitter(keys: NDArray, jitter: NDArray, size: float) -> None:
-    values, noise = pointer(keys), pointer(jitter)
-    for i in range(jitter.size):
-        values[i] += noise[i] * (size + abs(values[i]))
+def _add_jitter(keys: NDArray, noise: NDArray, number: int, size: float) -> None:
+    """frac(a + number * b) is uniform, and independent between any two slices and any rows."""
+    values, a, b = pointer(keys), pointer(noise[0]), pointer(noise[1])
+    for i in range(noise.shape[1]):
+        phase = a[i] + number * b[i]
+        values[i] += JITTER * (phase - np.floor(phase)) * (size + abs(values[i]))
 
 
 @routine
@@ -130,7 +133,8 @@ def sort_projections(
     workers: int,
     columns: NDArray,
     directions: NDArray,
-    jitter: NDArray,
+    noise: NDArray,
+    first: int,
     scales: NDArray,
     values: NDArray,
     ranks: NDArray,
@@ -138,15 +142,15 @@ def sort_projections(
     """Fill ``values[s]`` with sorted projection s, and ``ranks[s]`` with each row's place in it.
 
     `columns` comes from `padded_columns`. On entry ``scales[s]`` is the rough size of projection s,
-    and the value u of row i moves by ``jitter[s + i] * (scales[s] + abs(u))``. On return it is the
-    robust scale that ``values[s]`` has been divided by.
+    and on return the robust scale that ``values[s]`` has been divided by. Ties are broken by
+    `noise`, two uniform numbers a row, differently for each slice number ``first + s``.
     """
     n = values.shape[1]
     keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
     work = np.empty((5, max(n, 3 * min(n, _MAX_BUCKETS)) + 1), np.int32)
     for s in range(worker, len(directions), workers):
         _project(columns, directions[s], keys)
-        _add_jitter(keys, jitter[s : s + n], scales[s])
+        _add_jitter(keys, noise, first + s, scales[s])
         _sort(keys, spare, work, values[s])
         scales[s] = _scale_and_rank(values[s], work[0], scales[s], ranks[s])
 
