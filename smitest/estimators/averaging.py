@@ -20,7 +20,7 @@ _PILOT_SLICES = 200
 _MIN_GRIDS = 32
 _MIN_FOR_SLOPE = 20
 _POINT_COST = 60.0  # nanoseconds for one row of one slice, roughly
-_GRID_SHARES = 0.03, 0.3  # the least and the most, of the slices' time
+_GRID_SHARES = 0.015, 0.3  # the least and the most, of the slices' time
 
 
 @dataclass(frozen=True)

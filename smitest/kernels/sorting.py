@@ -56,7 +56,7 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
         low, high = lanes[0], lanes[LANES]
         for i in range(1, LANES):
             low, high = min(low, lanes[i]), max(high, lanes[LANES + i])
-        buckets = min(3 * count, size - 1) if count <= _MAX_BUCKETS else _FIRST_BUCKETS
+        buckets = min(2 * count, size - 1) if count <= _MAX_BUCKETS else _FIRST_BUCKETS
         distinct = high - low > 1e-290
         scale = (buckets - 1) / (high - low) if distinct else 0.0
         for b in range(buckets):
@@ -147,7 +147,7 @@ def sort_projections(
     """
     n = values.shape[1]
     keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
-    work = np.empty((5, max(n, 3 * min(n, _MAX_BUCKETS)) + 1), np.int32)
+    work = np.empty((5, max(n, 2 * min(n, _MAX_BUCKETS)) + 1), np.int32)
     for s in range(worker, len(directions), workers):
         _project(columns, directions[s], keys)
         _add_jitter(keys, noise, first + s, scales[s])

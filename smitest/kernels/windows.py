@@ -38,12 +38,10 @@ def _add_to_cells(members: NDArray, bounds: NDArray, block: NDArray, table: NDAr
 def _square_runs(table: NDArray, run: int, out: NDArray) -> None:
     (count, width), entry = table.shape, pointer(table)
     for j in range(0, width, LANES):
-        inside = result = splat(np.float32(0.0))
+        inside = result = zero = splat(np.float32(0.0))
         for cell in range(count + run - 1):
-            if cell < count:
-                inside += load(entry, cell * width + j)
-            if cell >= run:
-                inside = inside - load(entry, (cell - run) * width + j)
+            entering = load(entry, cell * width + j) if cell < count else zero
+            inside += entering - (load(entry, (cell - run) * width + j) if cell >= run else zero)
             result = multiply_add(inside, inside, result)
         store(pointer(out), j, result)
 
