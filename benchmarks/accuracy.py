@@ -110,9 +110,11 @@ def variance():
     """Against the plain mean of independent slices, at 6,000 rows and 240 slices."""
 
     def plain(x, y, orthogonal, rng):
-        slicer, d = Slicer([rescale(x, False), rescale(y, False)]), x.shape[1]
-        width = d if orthogonal else 1
-        frames = [draw_frames(rng, 240 // width, width, d).reshape(240, 1, d) for _ in "xy"]
+        slicer = Slicer([rescale(x, False), rescale(y, False)])
+        width = min(slicer.widths) if orthogonal else 1
+        frames = [
+            draw_frames(rng, 240 // width, width, d).reshape(240, 1, d) for d in slicer.widths
+        ]
         return np.concatenate(
             [neighbours.ksg(s, TERMS, 3) for s in slicer.sort(slicer.along(frames, rng))]
         )

@@ -1,5 +1,6 @@
 """Draw random directions, and sort the data's projections on them a batch at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -80,14 +81,20 @@ class Slicer:
         return Draw(frames, rng.random((len(frames) * self.slice_dim, 2, self.nobs)))
 
     def sort(self, draw: Draw) -> Iterator[SortedSlices]:
-        """Yield the draw's slices in batches. No value depends on the size of a batch."""
+        """Yield the draw's slices in batches. No value depends on the size of a batch.
+
+        Each batch overwrites the last, since fresh memory would cost a fifth of the time.
+        """
         # Several slices a thread repay its scratch arrays, if memory allows.
         cost = self.nobs * max(1, sum(self.widths) // 256) * self.slice_dim
         threads = thread_count()
         size = threads * max(_BATCH_POINTS // cost // threads, min(4, 2**23 // cost // threads), 1)
+        room = len(draw.jitter) * min(size, len(draw)) * self.nobs
+        buffers = np.empty(room), np.empty(room, np.int32)
         for first in range(0, len(draw), size):
             shape = len(draw.jitter), min(size, len(draw) - first), self.nobs
-            values, ranks, scales = np.empty(shape), np.empty(shape, np.int32), np.empty(shape[:2])
+            values, ranks = (buffer[: math.prod(shape)].reshape(shape) for buffer in buffers)
+            scales = np.empty(shape[:2])
             for c, jitter in enumerate(draw.jitter):
                 block, j = divmod(c, self.slice_dim)
                 directions = np.ascontiguousarray(draw.frames[block][first : first + size, j])

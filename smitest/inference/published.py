@@ -1,5 +1,6 @@
 """The published test statistic: the KSG estimate of SMI itself."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,7 +36,7 @@ class MeanKsg(Statistic):
         self._slicer, self._settings, self.nobs = slicer, settings, slicer.nobs
         self._count = slicer.useful_slices(settings.n_slices or DEFAULT_SLICES)
         points = self._count * self.nobs * slicer.slice_dim
-        self._kept = list(self._sort()) if 24 * points <= _KEPT_BYTES else None
+        self._kept = list(map(copy.deepcopy, self._sort())) if 24 * points <= _KEPT_BYTES else None
         self.cost = points * (60 if slicer.slice_dim == 1 else 400)
 
     def _sort(self) -> Iterator[SortedSlices]:
