@@ -1,4 +1,4 @@
-"""Speed against peers in the same run. Usage: speed.py [estimate tests gamma trees threads screens]"""
+"""Speed against peers. Usage: speed.py [agreement estimate tests gamma trees threads screens]"""
 
 import dcor
 import ennemi
@@ -9,6 +9,9 @@ from scipy.spatial import KDTree
 from scipy.special import digamma
 
 import smitest
+from smitest.estimators.neighbours import ksg_information
+from smitest.estimators.slices import Slicer
+from smitest.inputs.scaling import rescale
 
 QUIET = {"rng": 0, "progress": False}
 
@@ -46,6 +49,23 @@ def dcor_seconds(x, y):
         return timed(999, 2)
     few, more = timed(20, 1), timed(60, 1)
     return few + (more - few) * (999 - 20) / 40
+
+
+def agreement():
+    """The timed programs compute the same things."""
+    x, y = dependent(1000)
+    slicer, gaps = Slicer([rescale(x, False), rescale(y, False)]), []
+    (slices,) = slicer.sort(next(slicer.draws(np.random.default_rng(0), 50)))
+    ours = ksg_information(slices, 1, np.arange(1000, dtype=np.int32)[None], 3)[0]
+    u, v = np.take_along_axis(slices.values, slices.ranks, axis=2)
+    for s, value in enumerate(ours):
+        gaps.append(abs(value - ennemi.estimate_mi(v[s], u[s], k=3, preprocess=False).item()))
+    heading("largest difference", "KSG on 50 slices, from ennemi", "dCor, from dcor")
+    row(
+        "n = 1,000",
+        max(gaps),
+        abs(smitest.dcor_test(x, y).statistic - dcor.distance_correlation(x, y)),
+    )
 
 
 def estimate():
@@ -139,4 +159,4 @@ def screens():
 
 
 if __name__ == "__main__":
-    run(estimate, tests, gamma, trees, threads, screens)
+    run(agreement, estimate, tests, gamma, trees, threads, screens)
