@@ -8,7 +8,7 @@ def main() -> None:
     bill = birds[["bill_length_mm", "bill_depth_mm"]]
     body = birds[["flipper_length_mm", "body_mass_g"]]
     print("Within a species, does a penguin's bill depend on its body size?")
-    print("(The first run compiles the kernels, which takes about 11 seconds.)\n", flush=True)
+    print("(The first run compiles the kernels, which takes about 10 seconds.)\n", flush=True)
     print(smitest.smi_test(bill, body, strata=birds["species"], missing="drop", rng=0).summary())
 
 
