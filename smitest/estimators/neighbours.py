@@ -18,9 +18,13 @@ def ksg(slices: SortedSlices, terms: Terms, n_neighbors: int) -> NDArray:
     if len(terms) == 1:
         return kl(slices, terms, n_neighbors)
     if len(terms) == 3:
-        return ksg_information(slices, len(terms[1][1]), _identity(slices), n_neighbors)[0]
+        return ksg_information(slices, len(terms[1][1]), identity_order(slices.nobs), n_neighbors)[
+            0
+        ]
     spaces = [coordinates for _, coordinates in terms]
-    log_diameter, *digammas = _space_means(slices, spaces, _identity(slices), 0, n_neighbors)[0].T
+    log_diameter, *digammas = _space_means(
+        slices, spaces, identity_order(slices.nobs), 0, n_neighbors
+    )[0].T
     result = np.zeros(len(log_diameter))
     for (sign, space), counted in zip(terms, [digamma(n_neighbors), *digammas], strict=True):
         entropy = digamma(slices.nobs) - counted + len(space) * log_diameter
@@ -37,6 +41,11 @@ def ksg_information(slices: SortedSlices, n_x: int, orders: NDArray, n_neighbors
     return digamma(n_neighbors) + digamma(slices.nobs) - means[..., 1] - means[..., 2]
 
 
+def identity_order(n: int) -> NDArray:
+    """The rows as they were given, as a batch of one order."""
+    return np.arange(n, dtype=np.int32)[None]
+
+
 def kl(slices: SortedSlices, terms: Terms, n_neighbors: int) -> NDArray:
     """Each slice's sum of entropies, every one with its own radii."""
     return np.sum([sign * _entropy(slices.select(c), n_neighbors) for sign, c in terms], axis=0)
@@ -48,9 +57,11 @@ def _entropy(slices: SortedSlices, k: int) -> NDArray:
         scaled = np.empty(m)
         line_entropies(slices.values[0], k, _digammas(n), scaled)
     elif dims == 2:
-        scaled = _plane(slices, _identity(slices), k, entropy=True)[0]
+        scaled = _plane(slices, identity_order(slices.nobs), k, entropy=True)[0]
     else:
-        log_diameter = _space_means(slices, [list(range(dims))], _identity(slices), 0, k)[0, :, 0]
+        log_diameter = _space_means(slices, [list(range(dims))], identity_order(slices.nobs), 0, k)[
+            0, :, 0
+        ]
         scaled = digamma(n) - digamma(k) + dims * log_diameter
     return scaled + np.log(slices.scales).sum(axis=0)
 
@@ -70,10 +81,6 @@ def _space_means(
     out = np.empty((len(orders), m, len(spaces)))
     space_means(slices.values, slices.ranks, orders, fixed, flags, k, _digammas(n), out)
     return out
-
-
-def _identity(slices: SortedSlices) -> NDArray:
-    return np.arange(slices.nobs, dtype=np.int32)[None]
 
 
 @lru_cache(maxsize=2)

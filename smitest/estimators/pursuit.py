@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.scaling import rescale
-from .neighbours import ksg_information
+from .neighbours import identity_order, ksg_information
 from .slices import Slicer
 
 Weights = tuple[NDArray, NDArray]
@@ -48,8 +48,7 @@ def information(u: NDArray, v: NDArray, n_neighbors: int, rng: np.random.Generat
     width = u.shape[1]
     slicer = Slicer([rescale(u, standardize=True), rescale(v, standardize=True)], width)
     (slices,) = slicer.sort(slicer.along([np.eye(width)[None]] * 2, rng))
-    identity = np.arange(len(u), dtype=np.int32)[None]
-    return float(ksg_information(slices, width, identity, n_neighbors)[0, 0])
+    return float(ksg_information(slices, width, identity_order(len(u)), n_neighbors)[0, 0])
 
 
 def search(x: NDArray, y: NDArray, width: int, rng: np.random.Generator) -> Weights:

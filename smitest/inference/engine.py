@@ -90,9 +90,8 @@ def resample(
     with Progress(count, "resample", progress) as bar:
         while done < count and left > 0:
             size = threads * max(1, int(most))
-            if (
-                stop_after
-            ):  # never much more than stopping would need, nor too few to repay a launch
+            if stop_after:
+                # Never much more than stopping would need, nor too few to repay a launch.
                 size = min(size, max(left, done // 2, int(1e6 / statistic.cost)))
             size = min(size, count - done)
             with _threads_for(statistic, size):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 # For a symmetric A whose rows sum to 0, with diagonal d, the invariants are, in this order:
 #   trace;  sum d², sum A²;  sum d³, sum A³, sum_ij d_i A_ij², d'Ad, trace(A³)
-N_INVARIANTS = 8
+#
 # An unrestricted sum is a multigraph with an edge for each factor. Once the trace is 0 it vanishes
 # unless it is one of these, keyed by (vertices, loops).
 _GRAPHS = {2: [(1, 2), (2, 0)], 3: [(1, 3), (2, 0), (2, 1), (2, 2), (3, 0)]}

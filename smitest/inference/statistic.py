@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 
+from ..estimators.neighbours import identity_order
 from ..kernels.launch import side_by_side
 from .nulls import Law
 
@@ -37,12 +37,16 @@ class Statistic:
         """Column 0 on the scale on which it is published: an increasing function."""
         return values
 
+    def reported(self, rows: NDArray) -> NDArray:
+        """The statistic as the user sees it, from one or several rows of `evaluate`."""
+        return self.report(rows[..., self.reported_column].copy())
+
     def carriers(self, order: NDArray) -> dict[str, tuple[NDArray, NDArray]]:
         """For each component, the columns of x and of y that contribute most to it."""
         return {}
 
     def identity(self) -> NDArray:
-        return np.arange(self.nobs, dtype=np.int32)[None]
+        return identity_order(self.nobs)
 
 
 class Method(Protocol):

@@ -167,7 +167,7 @@ def _continue_test(
         pvalue = nulls.counted(exceeding, drawn, _STOP_AFTER).value
     else:
         pvalue = _STOP_AFTER / min(drawn + _STOP_AFTER - exceeding, cap + 1)
-    return Tally(_reported(statistic, observed), pvalue, len(plan.x), drawn, exceeding)
+    return Tally(float(statistic.reported(observed)), pvalue, len(plan.x), drawn, exceeding)
 
 
 def _whole_test(max_t: bool, options: Options, job: Job, plan: Plan, statistic: Statistic) -> Tally:
@@ -176,9 +176,5 @@ def _whole_test(max_t: bool, options: Options, job: Job, plan: Plan, statistic: 
     scores = np.append(outcome.observed[0], outcome.null[:, 0])
     if not statistic.is_evidence:  # observed and null values are scaled alike, so it stays exact
         scores = (scores - scores.mean()) / max(scores.std(), 1e3 * statistic.rounding)
-    value, drawn = _reported(statistic, outcome.observed), len(outcome.null)
+    value, drawn = float(statistic.reported(outcome.observed)), len(outcome.null)
     return Tally(value, outcome.pvalue.value, len(plan.x), drawn, scores=scores if max_t else None)
-
-
-def _reported(statistic: Statistic, observed: NDArray) -> float:
-    return float(statistic.report(observed)[statistic.reported_column])

@@ -79,12 +79,12 @@ def _findings(
         stream(seed, "orders"),
         options.progress,
     )
-    observed = float(statistic.report(outcome.observed)[statistic.reported_column])
+    observed = float(statistic.reported(outcome.observed))
     found: dict[str, Any] = {
         "statistic": observed,
         "pvalue": outcome.pvalue.value,
         "pvalue_interval": outcome.pvalue.interval,
-        "null_distribution": statistic.report(outcome.null[:, statistic.reported_column].copy()),
+        "null_distribution": statistic.reported(outcome.null),
     }
     first, carriers = 1, {}
     for family, members in statistic.families.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..estimators.neighbours import ksg_information
+from ..estimators.neighbours import identity_order, ksg_information
 from ..estimators.slices import Slicer, draw_frames
 from ..inputs.scaling import rescale
 from ..inputs.seeds import stream
@@ -32,7 +32,7 @@ class Excerpt:
             np.vstack([a[:, None], draw_frames(rng, _RANDOM_SLICES, 1, len(a.T))]) for a in axes
         ]
         slicer, n = Slicer(scaled), len(self.blocks[0])
-        identity, k = np.arange(n, dtype=np.int32)[None], max(1, round(n**0.5 / 2))
+        identity, k = identity_order(n), max(1, round(n**0.5 / 2))
         with thread_limit(None):
             batches = slicer.sort(slicer.along(frames, rng))
             values = np.concatenate(
