@@ -18,11 +18,12 @@ lint: $(VENV)/.test $(VENV)/.lint
 docs: $(VENV)/.test $(VENV)/.docs
 	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
 
-# Build the wheel, and run the demo from it in a new environment outside the checkout.
+# Build the wheel, and run the demo from it outside the checkout, on the oldest dependencies.
 check-wheel: $(VENV)/.lint
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(BIN)/python -m build --outdir "$$scratch" > "$$scratch/log"; \
-	cd "$$scratch"; $(BIN)/python -m venv env; env/bin/pip install -q *.whl; \
+	oldest=$$(sed -n '/^dependencies/,/^]/s/ *"\([a-z]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml); \
+	cd "$$scratch"; $(BIN)/python -m venv env; env/bin/pip install -q *.whl $$oldest; \
 	env/bin/python -m smitest.demo
 
 $(VENV)/.package: pyproject.toml setup.cfg

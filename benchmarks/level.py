@@ -1,16 +1,15 @@
 """Rejection rates under independence. Usage: level.py [permutation gamma screens]"""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from measure import heading, repeat, row, run
+from measure import bound, heading, repeat, row, run
 
 import smitest
-from smitest.inference import engine
-from smitest.inference.schemes import WithinGroups
-from smitest.inference.statistic import Settings, Statistic, bind
-from smitest.inputs.sample import read_sample
-from smitest.procedures.options import METHODS
+from smitest.nulls import choose_null
+from smitest.resampling.schemes import WithinGroups
+from smitest.resampling.statistic import Scores, Statistic
 
 LAWS = {
     "normal": lambda rng, shape: rng.standard_normal(shape),
@@ -46,9 +45,9 @@ class Replay(Statistic):
 
     def __init__(self, statistic, rng):
         orders = WithinGroups(None, statistic.nobs).draw(rng, 3000)
-        self._values, self._law, self._rng = statistic.evaluate(orders)[:, :1], statistic.law(), rng
+        self._values, self._law, self._rng = statistic.evaluate(orders).tested, statistic.law(), rng
         self.nobs, self.cost = 1, statistic.cost
-        self.rounding, self.is_evidence = statistic.rounding, statistic.is_evidence
+        self.rounding, self.tail_beyond = statistic.rounding, statistic.tail_beyond
 
     def law(self):
         return self._law
@@ -57,26 +56,27 @@ class Replay(Statistic):
         return np.empty((size, 0))
 
     def evaluate(self, orders):
-        return self._values[self._rng.integers(len(self._values), size=len(orders))]
+        return Scores(self._rng.choice(self._values, len(orders)))
 
 
 def gamma():
     def trial(name, law, n, d, rng):
         while True:
-            sample = read_sample(dict(zip("xy", law(rng, (2, n, d)), strict=True)), missing="raise")
-            if not any(block.constant for block in sample.blocks.values()):
+            x, y = law(rng, (2, n, d))
+            if np.ptp(x, axis=0).any() and np.ptp(y, axis=0).any():
                 break
-        settings = Settings(
-            name in ("adaptive", "ksg"),
-            int(rng.integers(2**32)),
-            n_slices=8 if name == "ksg" else None,
+        options = {"n_slices": 8, "n_resamples": 159} if name == "ksg" else {}
+        standardize = name in ("adaptive", "ksg")
+        statistic, method = bound(
+            x, y, estimator=name, method="gamma", standardize=standardize, **options
         )
-        replay = Replay(bind(METHODS[name](settings), sample["x"].values, sample["y"].values), rng)
+        replay = Replay(statistic, rng)
         if (found := replay.law()) is not None and not found.needs_counting:
-            return np.mean(found.tail(replay._values) <= LEVELS, axis=0)
-        calibration = engine.Calibration("gamma", 159 if name == "ksg" else 999)
-        runs = (engine.run(replay, replay, calibration, True, rng, False) for _ in range(1500))
-        return np.mean([outcome.pvalue.value <= LEVELS for outcome in runs], axis=0)
+            return np.mean(found.tail(replay._values[:, None]) <= LEVELS, axis=0)
+        null, plan = choose_null(method.settings), replace(method.plan, scheme=replay)
+        return np.mean(
+            [null.pvalue(replay, plan, rng).pvalue <= LEVELS for _ in range(1500)], axis=0
+        )
 
     heading("% rejected at 5%, 1%, 0.1%", "adaptive", "KSG", "HSIC", "dCor")
     for label, law in LAWS.items():

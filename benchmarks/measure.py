@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-from smitest.kernels.launch import thread_limit
+from smitest import pipeline, smi_test
+from smitest.designs import make_plan
+from smitest.inputs.options import read_options
+from smitest.runtime.threads import thread_limit
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
@@ -34,6 +37,16 @@ def repeat(trial, count, seed=0):
 
     parts = Parallel(n_jobs=-1)(delayed(some)(part) for part in np.array_split(range(count), 8))
     return np.array([result for part in parts for result in part])
+
+
+def bound(x, y, **options):
+    """The statistic that `smi_test` would resample, and its method."""
+    settings = read_options(smi_test, {"rng": 0, "progress": False, **options})
+    sample = pipeline.read(x, y, settings)
+    method = pipeline.choose_statistic("smi", sample, settings)(
+        settings, make_plan(sample, settings)
+    )
+    return pipeline.bind(method), method
 
 
 def heading(*columns):

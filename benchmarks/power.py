@@ -7,14 +7,11 @@ import held_out
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from measure import FIGURES, heading, repeat, row, run
+from measure import FIGURES, bound, heading, repeat, row, run
 from suite import SCENARIOS
 
 import smitest
-from smitest.inference.adaptive import COMPONENTS, AdaptiveMethod
-from smitest.inference.schemes import WithinGroups
-from smitest.inference.statistic import Settings, bind
-from smitest.inputs.sample import read_sample
+from smitest.statistics.adaptive.views import COMPONENTS
 
 HERE = Path(__file__).parent
 TESTS = {
@@ -73,15 +70,9 @@ def unseen():
 
 def ablation():
     def trial(draw, rng):
-        x, y = (
-            b.values
-            for b in read_sample(
-                dict(zip("xy", draw(rng), strict=True)), missing="raise"
-            ).blocks.values()
-        )
-        statistic = bind(AdaptiveMethod(Settings(True, int(rng.integers(2**32)))), x, y)
-        orders = np.vstack([statistic.identity(), WithinGroups(None, len(x)).draw(rng, 99)])
-        parts = np.exp(statistic.evaluate(orders)[:, 1:].clip(max=600))
+        statistic, method = bound(*draw(rng))
+        orders = np.vstack([statistic.identity(), method.plan.scheme.draw(rng, 99)])
+        parts = np.exp(statistic.evaluate(orders).parts["component"].clip(max=600))
         kept = np.vstack([np.ones(5), 1 - np.eye(5), [1, 1, 1, 0, 0]])
         pools = parts @ kept.T
         return np.mean(pools >= pools[0], axis=0) <= 0.05

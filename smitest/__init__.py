@@ -4,16 +4,22 @@ import importlib
 from typing import Any
 
 from . import datasets, power
-from .features import max_smi
-from .independence import compare, conditional_smi_test, dcor_test, hsic_test, smi_test
-from .information import conditional_smi, joint_smi, sliced_entropy, smi
-from .residuals import residual_test
-from .results.estimate import EstimateResult
-from .results.features import FeatureResult
-from .results.independence import ComparisonResult, IndependenceResult
-from .results.screening import ScreenResult
-from .screening import screen
-from .theory import gaussian_smi, smi_error_bound
+from .api.independence import (
+    compare,
+    conditional_smi_test,
+    dcor_test,
+    hsic_test,
+    residual_test,
+    smi_test,
+)
+from .api.information import conditional_smi, joint_smi, sliced_entropy, smi
+from .api.max_sliced import max_smi
+from .api.screening import screen
+from .api.theory import gaussian_smi, smi_error_bound
+from .results.estimate_result import EstimateResult
+from .results.feature_result import FeatureResult
+from .results.independence_result import ComparisonResult, IndependenceResult
+from .results.screen_result import ScreenResult
 
 __version__ = "0.1.0"
 __all__ = [

@@ -1,8 +1,16 @@
+import re
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
 import matplotlib
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from smitest import designs, statistics
+
+ROOT = Path(__file__).parents[1]
 matplotlib.use("Agg")
 settings.register_profile(
     "seeded",
@@ -39,3 +47,19 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture
+def run_page():
+    """Runs a page's python blocks in order and returns their variables. What they register is undone."""
+
+    def run(name):
+        text = (ROOT / ("docs" * (name != "README.md")) / name).read_text(encoding="utf-8")
+        variables = {}
+        exec("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)), variables)
+        return SimpleNamespace(**variables)
+
+    labels = list(designs.LABELS)
+    with patch.dict(designs.DESIGNS), patch.dict(statistics.STATISTICS):
+        yield run
+    designs.LABELS[:] = labels

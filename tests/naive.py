@@ -4,6 +4,9 @@ import itertools
 
 import numpy as np
 from scipy.special import digamma
+from scipy.stats import norm, rankdata
+
+from smitest.statistics.mantel.moments import mantel_moments
 
 
 def distances(points):
@@ -93,3 +96,83 @@ def shuffle(uniforms):
         j = int(uniform * (i + 1))
         order[i], order[j] = order[j], order[i]
     return order
+
+
+def unit(columns):
+    return (columns - columns.mean(axis=0)) / columns.std(axis=0)
+
+
+def surprise(value, mean, std, skew):
+    skew = max(skew, 0.05)
+    ratio = max(1 + skew * (value - mean) / std / 2, 0.001)
+    root = np.sign(value - mean) * np.sqrt(8 * (ratio - 1 - np.log(ratio))) / skew
+    return -norm.logsf(root + min(skew, 3) / 6)
+
+
+def alignment(a, b):
+    """The sum of a * b, and its mean, spread and skewness over all orders."""
+    a, b = centred(a), centred(b)
+    return np.sum(a * b), *map(float, mantel_moments(invariants(a), invariants(b), len(a)))
+
+
+def best_pair(left, right):
+    def progress(value, mean, std, skew):
+        skew = max(skew, 0.05)
+        return (value - mean) * skew / std / (max(1 + skew * (3.09 - skew / 6) / 6, 1.2) ** 3 - 1)
+
+    pairs = [alignment(a, b) for a in left for b in right]
+    return surprise(*max(pairs, key=lambda pair: progress(*pair))) - np.log(len(pairs))
+
+
+def adaptive_side(data, directions):
+    """The n x n matrix of each kind of feature, and lists of those of windows and of columns."""
+    (n, d), deviations = data.shape, data - np.median(data, axis=0)
+    typical = [np.quantile(np.abs(c[c != 0]), 0.5, method="lower") for c in deviations.T]
+    scale = deviations.clip(-15 * np.array(typical), 15 * np.array(typical)).std(axis=0)
+    tamed = unit((deviations / scale).clip(-4, 4))
+    slices = tamed @ directions.T
+    ranks = (rankdata(np.hstack([tamed, slices]), axis=0) - 0.5) / n
+    scores = unit(tamed + np.sqrt(12) * ranks[:, :d])
+    sizes = np.abs(np.hstack([tamed, unit(slices)]))
+    radius = np.linalg.norm(tamed, axis=1)
+
+    def windows(n_cells, run):
+        members = [memberships((r * n_cells).astype(int), n_cells, run) for r in ranks.T]
+        return [flags @ flags.T for flags in members]
+
+    overlap = [windows(16, run)[: d + 8] for run in (4, 2)]
+    return {
+        "linear": scores @ scores.T,
+        "whitened": scores @ np.linalg.inv(scores.T @ scores / n + 0.1 * np.eye(d)) @ scores.T,
+        "size": sizes @ sizes.T,
+        "radius": np.outer(radius, radius),
+        "columns": [np.outer(column, column) for column in scores.T],
+        "regression": [(each[:d], sum(each)) for each in (windows(32, 4), windows(32, 2))],
+        "overlap": [(each[:d], sum(each[d:] or each)) for each in overlap],
+    }
+
+
+def adaptive(x, y, x_directions, y_directions):
+    """For up to 100 rows and 5 columns a side, where nothing is sketched or sampled."""
+    x, y = adaptive_side(x, x_directions), adaptive_side(y, y_directions)
+    views = [
+        (weight, surprise(*alignment(x[a], y[b])))
+        for weight, a, b in [
+            (48, "linear", "linear"),
+            (6, "whitened", "whitened"),
+            (4, "linear", "size"),
+            (4, "size", "linear"),
+            (7, "size", "size"),
+            (7, "radius", "radius"),
+        ]
+    ]
+    for scale, (summed_weight, best_weight) in enumerate([(2, 3), (1, 2)]):
+        for side, other in (x, y), (y, x):
+            each, summed = side["regression"][scale]
+            views.append((summed_weight, surprise(*alignment(summed, other["linear"]))))
+            views.append((best_weight, best_pair(each, other["columns"])))
+        (x_each, x_summed), (y_each, y_summed) = x["overlap"][scale], y["overlap"][scale]
+        views.append((summed_weight, surprise(*alignment(x_summed, y_summed))))
+        views.append((2, best_pair(x_each, y_each)))
+    weights, surprises = np.transpose(views)
+    return np.log(np.average(np.exp(surprises), weights=weights))

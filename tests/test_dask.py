@@ -38,7 +38,7 @@ def test_a_study_gives_the_serial_result_when_a_worker_is_killed(client, tmp_pat
 
     def draw(nobs, rng):
         if os.getpid() in workers:
-            from smitest.kernels.launch import thread_count
+            from smitest.runtime.threads import thread_count
 
             with log.open("a") as file:
                 file.write(f"{thread_count()}\n")

@@ -10,9 +10,9 @@ from scipy.signal import lfilter
 
 import smitest
 from smitest import compare, conditional_smi_test, dcor_test, residual_test, smi_test
-from smitest.inference.clusters import pool_clusters
-from smitest.inference.schemes import CircularBlocks, WholeClusters, WithinGroups
-from smitest.inference.serial import block_length
+from smitest.designs.clusters import WholeClusters, pool_clusters
+from smitest.designs.series import CircularBlocks, block_length
+from smitest.resampling.schemes import WithinGroups
 
 QUICK = {"n_resamples": 99, "rng": 0}
 

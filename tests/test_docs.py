@@ -1,23 +1,70 @@
-"""Run each page's python blocks in order, and the demo."""
+"""Run each page's examples, and check what its text says of them."""
 
 import re
 from pathlib import Path
 
-import pytest
-
 from smitest import demo
 
-ROOT = Path(__file__).parents[1]
-BLOCKS = {
-    page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-}
+
+def test_every_page_with_examples_is_checked():
+    pages = (Path(__file__).parents[1] / "docs").glob("*.md")
+    stems = {page.stem for page in pages if "```python" in page.read_text(encoding="utf-8")}
+    assert {f"test_{stem}" for stem in stems} <= globals().keys()
 
 
-@pytest.mark.parametrize("page", [page for page, blocks in BLOCKS.items() if blocks])
-def test_examples_run_and_print(page, capsys):
-    exec(compile("\n".join(BLOCKS[page]), page, "exec"), {})
-    assert capsys.readouterr().out
+def test_readme(run_page):
+    text = str(run_page("README.md").result.summary())
+    assert re.search(r"P-value +0\.001.*Main finding: linear.*bill_.* in x", text, re.S)
+
+
+def test_quickstart(run_page):
+    page = run_page("quickstart.md")
+    assert page.pvalue == 0.001
+    assert (page.result.components["pvalue"] <= 0.05).sum() > 1
+    assert "usepackage" not in page.latex
+    assert len(page.figure.axes) == 2
+
+
+def test_choosing(run_page):
+    page = run_page("choosing.md")
+    assert page.tests["smi"].pvalue < 0.05 < min(page.tests[t].pvalue for t in ("hsic", "dcor"))
+
+
+def test_designs(run_page):
+    page = run_page("designs.md")
+    within = page.birds.groupby("species")["bill_length_mm"].corr(page.depth)
+    assert page.length.corr(page.depth) < 0 < within.min()
+    assert page.result.pvalue == page.result.lags["pvalue"].min() < 0.05
+
+
+def test_screening(run_page):
+    page = run_page("screening.md")
+    assert len(page.result.rejected) == 4
+    assert page.heat_map.axes[0].images
+
+
+def test_power(run_page):
+    page = run_page("power.md")
+    assert len(page.study.summary_frame()) == 12
+    assert 0.7 < page.analysis.power(page.nobs) < 0.9
+
+
+def test_measures(run_page):
+    page = run_page("measures.md")
+    assert page.result.mc_std_error <= 0.002
+    assert page.best.held_out_estimate > page.result.conf_int()[1] > page.result.estimate > 0
+
+
+def test_neural(run_page):
+    page = run_page("neural.md")
+    assert page.encoder.weight.abs().argmax() == abs(page.model.x_weights_).argmax() == 2
+    assert page.result.estimate > 0
+
+
+def test_developing(run_page):
+    result = run_page("developing.md").result
+    assert (result.test, result.design) == ("Spearman test", "within 50 pairs of twins")
+    assert result.pvalue == 0.001
 
 
 def test_demo(capsys):

@@ -9,9 +9,11 @@ from pytest import approx
 
 from smitest import compare, dcor_test, hsic_test, smi, smi_test
 from smitest.estimators.slices import Slicer
-from smitest.inference import engine
-from smitest.inference.statistic import Statistic
+from smitest.inputs.seeds import stream
 from smitest.power import SCENARIOS, scenario
+from smitest.resampling.batches import observe
+from smitest.resampling.statistic import Scores, Statistic
+from smitest.statistics.adaptive import sides
 
 
 def test_baseline_statistics(weak_pair):
@@ -21,6 +23,22 @@ def test_baseline_statistics(weak_pair):
     assert hsic_test(x * 50, y).statistic == approx(naive.hsic(x, y), rel=1e-12)
     linear = compare(x[:, 0], y[:, 0])["linear"]
     assert linear.statistic == approx(np.corrcoef(x[:, 0], y[:, 0])[0, 1] ** 2)
+
+
+def test_dcor_is_at_most_one(rng):
+    assert max(dcor_test(x, x, n_resamples=1).statistic for x in rng.random((40, 30))) == 1
+
+
+@pytest.mark.parametrize(("n", "dx", "dy"), [(30, 1, 1), (60, 3, 2), (90, 1, 4), (41, 5, 5)])
+def test_the_adaptive_statistic_equals_its_twin(rng, n, dx, dy):
+    x, y = rng.standard_t(4, (n, dx)), rng.standard_normal((n, dy)).round(1)
+    y[:, 0] += x[:, 0] ** 2 / 3
+    directions = [
+        sides.draw_directions(stream(0, f"adaptive {role}"), 0 if d == 1 else 6 * d, d)
+        for role, d in (("x", dx), ("y", dy))
+    ]
+    expected = naive.adaptive(x, y, *directions)
+    assert smi_test(x, y, n_resamples=1, rng=0).statistic == approx(expected, abs=2e-3)
 
 
 def test_compare_repeats_each_test_on_the_same_resamples(weak_pair):
@@ -62,10 +80,10 @@ def test_a_statistic_that_is_not_finite_raises():
         nobs, cost = 5, 1.0
 
         def evaluate(self, orders):
-            return np.full((len(orders), 1), np.nan)
+            return Scores(np.full(len(orders), np.nan))
 
     with pytest.raises(FloatingPointError):
-        engine.observe(Broken())
+        observe(Broken())
 
 
 def test_early_stopping(weak_pair, pair):

@@ -2,10 +2,13 @@
 
 import datetime
 import io
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_array_equal
@@ -13,6 +16,7 @@ from pytest import approx
 
 import smitest
 from smitest import compare, dcor_test, hsic_test, sliced_entropy, smi, smi_test
+from smitest.inputs.labels import read_labels
 from smitest.inputs.tables import read_table
 from smitest.kernels import knn, products, sorting
 
@@ -53,6 +57,10 @@ def read_only(array):
         lambda x: pd.DataFrame(x).astype("Float32"),
         lambda x: pl.DataFrame(x, orient="row"),
         lambda x: np.repeat(x, 2, axis=0)[::2],
+        lambda x: pl.DataFrame(x, orient="row").lazy(),
+        lambda x: pa.table({"a": x[:, 0], "b": x[:, 1]}),
+        lambda x: pd.DataFrame(x).astype("float64[pyarrow]"),
+        lambda x: [[Decimal(a) if i % 2 else a, Fraction(b)] for i, (a, b) in enumerate(x)],
         np.asfortranarray,
         np.ma.masked_array,
         np.ndarray.tolist,
@@ -62,11 +70,11 @@ def read_only(array):
 def test_types_and_layouts_give_the_same_result(rng, convert):
     x, y = rng.integers(0, 120, (60, 2)).astype(float), rng.standard_normal((60, 2))
     expected, given = figures(x, y), convert(x)
-    before = np.array(given, float)
+    kernels = sorting.sort_projections, knn.plane_estimates, products.squared_products
+    before, compiled = repr(given), [len(kernel.compiled) for kernel in kernels]
     assert figures(given, y) == approx(expected, abs=1e-9)
-    assert_array_equal(np.array(given, float), before)
-    for kernel in sorting.sort_projections, knn.plane_estimates, products.squared_products:
-        assert len(kernel.compiled) == 1
+    assert repr(given) == before
+    assert [len(kernel.compiled) for kernel in kernels] == compiled
 
 
 def test_booleans_are_zeros_and_ones(weak_pair):
@@ -279,3 +287,43 @@ def test_the_same_rng_gives_the_same_result_on_any_number_of_cores(weak_pair, ma
 def test_bad_options(pair, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         smi_test(*pair, **options)
+
+
+@pytest.mark.parametrize("kind", [pd.ArrowDtype(pa.string()), "string", "category", object])
+def test_text_is_tidied_whatever_holds_it(kind):
+    spellings = ["caf\xe9", " cafe\u0301", "\uff21\uff11", "A1 ", "10\xb2", "102 ", " ", None]
+    codes = read_labels(pd.Series(spellings, dtype=kind), "clusters").values
+    assert_array_equal(codes[:, 0], [0, 0, 1, 1, 2, 3, np.nan, np.nan])
+    table = read_table(pd.Series(spellings[:4] * 2, dtype=kind), "x")
+    assert table.layout.names == ["x[caf\xe9]"]
+
+
+def test_ordered_levels_keep_their_order():
+    sizes = pd.Categorical(list("SLMSLM"), list("SML"), ordered=True)
+    arrow = pa.array(sizes)
+    for column in (
+        pd.arrays.ArrowExtensionArray(arrow),
+        pl.Series(list(sizes), dtype=pl.Enum(list("SML"))),
+    ):
+        assert_array_equal(read_table(column, "x").values[:, 0], sizes.codes)
+
+
+@every_function
+def test_distances_and_empty_columns_are_refused_by_name(pair, function):
+    x, y = pair
+    with pytest.raises(ValueError, match=r"looks like distances.*MDS"):
+        function(np.abs(x[:, None] - x), y)
+    with pytest.raises(ValueError, match=r"'notes' of .* wholly missing"):
+        function(pd.DataFrame({"dose": x, "notes": None}), y, missing="drop")
+
+
+def test_the_memory_limit_is_on_all_the_indicators_together(rng):
+    labels = pd.DataFrame(rng.integers(2000, size=(100_000, 4))).astype("category")
+    with pytest.raises(ValueError, match="8,000 indicators"):
+        smi_test(labels, rng.random(100_000))
+
+
+def test_a_discrete_covariate_needs_no_indicators(rng):
+    z = pd.Series(rng.integers(5000, size=200_000)).astype("category")
+    x, y = rng.standard_normal((2, 200_000))
+    assert smi_test(x, y + x, given=z, n_resamples=9, rng=0).design == "within 5,000 values of z"

@@ -3,7 +3,7 @@
 import naive
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -11,7 +11,7 @@ from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.slices import SortedSlices
 from smitest.kernels import cells, windows
-from smitest.kernels.mantel import inner_products
+from smitest.kernels.matrices import inner_products
 from smitest.kernels.products import squared_products
 from smitest.kernels.shuffling import invert_orders, shuffle_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
@@ -54,6 +54,14 @@ def test_ksg_under_any_order(rng, law, n, k, dims):
     orders = some_orders(rng, n)
     expected = [naive.ksg(points[:dims].T, points[dims:].T[order], k) for order in orders]
     assert_allclose(ksg_information(one_slice(points), dims, orders, k)[:, 0], expected, atol=1e-11)
+
+
+@settings(max_examples=12)
+@given(generators, any_law, st.integers(130, 700), st.integers(129, 400), st.integers(1, 2))
+def test_ksg_with_many_neighbours(rng, law, n, k, dims):
+    k, points = min(k, n - 1), LAWS[law](rng, (2 * dims, n))
+    found = ksg_information(one_slice(points), dims, some_orders(rng, n)[:1], k)
+    assert found.item() == pytest.approx(naive.ksg(points[:dims].T, points[dims:].T, k), abs=1e-11)
 
 
 @given(generators, untied_law, st.integers(5, 300), st.integers(1, 4))

@@ -24,12 +24,21 @@ LAWS = {
 }
 
 
-def assert_level(pvalues, liberal_only=False):
-    """The count of rejections at 0.05, and at 0.25 which is sharper, is a plausible binomial."""
+def assert_level(pvalues, exact=True):
+    """The count of rejections at 0.05, and at 0.25 which is sharper, is a plausible binomial.
+
+    An approximate test may be conservative, down to half its level.
+    """
     for column in np.reshape(pvalues, (len(pvalues), -1)).T:
         for alpha in 0.05, 0.25:
-            low, high = binom.interval(0.9995, len(column), alpha)
-            assert (0 if liberal_only else low) <= np.sum(column <= alpha) <= high
+            low = binom.ppf(0.00025, len(column), alpha if exact else alpha / 2)
+            assert low <= np.sum(column <= alpha) <= binom.ppf(0.99975, len(column), alpha)
+
+
+@pytest.mark.parametrize("constant", [0.0, 1.0])
+def test_a_constant_p_value_fails_the_check(constant):
+    with pytest.raises(AssertionError):
+        assert_level([constant] * 80, exact=False)
 
 
 @pytest.mark.parametrize("law", LAWS)
@@ -120,8 +129,8 @@ DESIGNS = {
 @pytest.mark.parametrize("design", DESIGNS)
 def test_designs(rng, design):
     pvalues = []
-    for _ in range(60 if design.startswith("residuals") else 150):
+    for _ in range(80 if design.startswith("residuals") else 150):
         arguments, options = DESIGNS[design](rng)
         result = compare(*arguments, **QUICK | options, rng=rng)
         pvalues.append([result[test].pvalue for test in result])
-    assert_level(pvalues, liberal_only=not result["smi"].exact)
+    assert_level(pvalues, result["smi"].exact)

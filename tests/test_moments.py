@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import rankdata, skew
 
-from smitest.inference import invariants, nulls
-from smitest.inference.features import mid_ranks
-from smitest.inference.moments import mantel_moments
-from smitest.inference.neighbourhoods import build_windows
+from smitest.inputs.scaling import mid_ranks
+from smitest.resampling.tails import fitted_exponential_tail, fitted_gamma_tail
+from smitest.statistics.adaptive.neighbourhoods import build_windows
+from smitest.statistics.mantel import invariants
+from smitest.statistics.mantel.moments import mantel_moments
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -44,9 +45,7 @@ def test_invariants_of_windows(rng, n, tolerance):
         shared = [naive.centred((m := naive.memberships(row, 16, run)) @ m.T) for row in cells]
         assert_allclose(found.each[scale], [naive.invariants(matrix) for matrix in shared[:2]])
         expected = naive.invariants(shared[1] + shared[2])
-        moments = (
-            vars(mantel_moments(a, expected, n)).values() for a in (found.summed[scale], expected)
-        )
+        moments = (mantel_moments(a, expected, n) for a in (found.summed[scale], expected))
         assert_allclose(*map(list, moments), rtol=tolerance)
 
 
@@ -62,7 +61,7 @@ def test_mid_ranks(rng, n):
 
 
 def test_a_negative_skewness_does_not_give_zero(rng):
-    assert 0 < nulls.fitted_tail(3.0, -rng.exponential(size=159), is_evidence=False) < 0.01
+    assert 0 < fitted_gamma_tail(3.0, -rng.exponential(size=159)) < 0.01
 
 
 @pytest.mark.parametrize("law", ["normal", "gamma", "evidence"])
@@ -73,11 +72,9 @@ def test_a_fitted_tail_allows_for_its_noise(rng, law):
     true = {"normal": stats.norm(), "gamma": stats.gamma(4), "evidence": stats.expon(scale=1.5)}[
         law
     ]
-    sizes = []
+    sizes, tail = [], fitted_exponential_tail if law == "evidence" else fitted_gamma_tail
     for null in true.rvs((100, 159), random_state=rng):
         start = np.quantile(null, 0.95)
-        point = optimize.brentq(
-            lambda t, null=null: nulls.fitted_tail(t, null, law == "evidence") - 0.001, start, 100
-        )
+        point = optimize.brentq(lambda t, null=null: tail(t, null) - 0.001, start, 100)
         sizes.append(true.sf(point))
     assert 0.0002 < np.mean(sizes) < 0.002

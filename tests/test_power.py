@@ -1,9 +1,10 @@
-import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -127,14 +128,15 @@ def test_a_folder_from_other_settings_is_refused(tmp_path, change, cause):
     )
 
 
-def test_format_1_opens(tmp_path):
-    """A folder written out by hand from the manual's description."""
-    settings = {"format": 1, "seed": 0, "alpha": 0.05, "n_resamples": 199, "n_trials": 2}
-    settings |= {"tests": [["dcor", "dcor"]], "cells": [{"nobs": 20}], "draw": ["c87fb9f8a4a22432"]}
-    (tmp_path / "study.json").write_text(json.dumps(settings))
-    (tmp_path / "cell-0-trials-0-2.json").write_text("[[[0.01, 1.0, 0.5]], [[0.7, 3.0, 0.9]]]")
-    study = power.power_study("sine", nobs=20, tests="dcor", n_trials=2, checkpoint=tmp_path)
-    assert study.summary_frame().loc[0, ["power", "size", "seconds"]].tolist() == [0.5, 0, 2]
+def test_a_folder_in_format_1_opens_whole_and_resumes(tmp_path):
+    stored = Path(__file__).parent / "checkpoint_format_1"
+    folder = shutil.copytree(stored / "sine", tmp_path / "sine")
+    options = {"nobs": [30, 60], "n_trials": 20, "checkpoint": folder}
+    expected = pd.read_csv(stored / "table.csv")
+    pd.testing.assert_frame_equal(power.power_study("sine", **options).summary_frame(), expected)
+    (folder / "cell-1-trials-10-20.json").unlink()
+    resumed = power.power_study("sine", **options)
+    pd.testing.assert_frame_equal(table(resumed), expected.drop(columns="seconds"))
 
 
 def test_other_folders_are_left_alone(tmp_path):

@@ -11,9 +11,9 @@ import pytest
 from statsmodels.iolib.summary import Summary
 
 import smitest
-from smitest import progress
+from smitest.runtime import progress
 
-NAMES = ["=1+1", "<b>a_1 & 5%</b>", r"$\frac{$ [β] ~^#"]
+NAMES = ["=1+1", "<b>a_1 & 5%</b>", r"$\frac{$ [β] ~^#" + "\u0392\u03d5\u03ac\u03a9"]
 MAKERS = {
     "test": lambda x, y: smitest.smi_test(x, y, n_resamples=99),
     "gamma": lambda x, y: smitest.dcor_test(x, y, method="gamma"),
@@ -62,6 +62,13 @@ def test_latex_compiles(result, tmp_path):
     )
     run = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout[-500:]
+
+
+def test_added_text_reaches_every_format(result):
+    summary = result.summary()
+    summary.add_extra_txt(["Birds from 2007"])
+    for text in summary.as_text(), summary.as_html(), summary.as_latex(), summary.as_csv():
+        assert "Birds from 2007" in text
 
 
 def test_the_summary_states_the_run_and_its_seed_repeats_it(weak_pair):

@@ -1,16 +1,14 @@
 """Threads, forks, interrupts, memory and imports, each in a process of its own."""
 
-import ast
 import os
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
-import smitest
+from smitest.runtime.threads import usable_cores
 
 PRELUDE = """
 import numpy as np, smitest
@@ -21,9 +19,9 @@ def figures(seed):
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and resource limits")
 
 
-def run(code, **environment):
+def run(code, prelude=PRELUDE, **environment):
     done = subprocess.run(
-        [sys.executable, "-c", PRELUDE + code],
+        [sys.executable, "-c", prelude + code],
         env=os.environ | environment,
         capture_output=True,
         text=True,
@@ -69,7 +67,14 @@ print(len(recorder.buffer))
 
 
 @linux
-@pytest.mark.parametrize("call", ["smi_test(x, y, n_resamples=10**7)", "smi(x, y, n_slices=10**7)"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "smi_test(x, y, n_resamples=10**7)",
+        "smi(x, y, n_slices=10**7)",
+        "smi(*np.random.random((2, 20_000, 3)), n_neighbors=2000)",
+    ],
+)
 def test_ctrl_c_stops_a_long_run(call):
     code = f"{PRELUDE}\nsmitest.smi_test(x, y); print(flush=True); smitest.{call}"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -112,11 +117,105 @@ except ValueError as error:
     assert run(code).split() == ["600"] + ["True"] * 4
 
 
-def test_imports_follow_the_layers():
-    layers = ["kernels", "inputs", "progress", "estimators", "inference", "results", "procedures"]
-    root = Path(smitest.__file__).parent
-    for place, layer in enumerate(layers):
-        for path in root.glob(f"{layer}/*.py"):
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.ImportFrom) and node.level == 2:
-                    assert node.module.split(".")[0] in layers[:place], path
+def test_a_damaged_kernel_cache_is_compiled_again(tmp_path):
+    code = """
+from smitest.kernels.shuffling import invert_orders
+out = np.empty((1, 3), np.int32)
+invert_orders(np.array([[2, 0, 1]], np.int32), out)
+print(out)
+"""
+    for emptied in "none", "*.nbc", "*.nbi":
+        for path in tmp_path.rglob(emptied):
+            path.write_bytes(b"")
+        assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == "[[1 2 0]]\n"
+    assert all(path.stat().st_size for path in tmp_path.rglob("*.nb?"))
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs a thread pool")
+def test_a_missing_threading_layer_gives_the_same_error_twice():
+    code = """
+for _ in range(2):
+    try:
+        figures(0)
+    except ValueError as error:
+        print(str(error).split(".")[0])
+"""
+    assert run(code, NUMBA_THREADING_LAYER="absent").count("threading layer") == 2
+
+
+OTHER_KERNEL = """
+import multiprocessing, numba, numpy as np, threading
+@numba.njit(parallel=True, nogil=True)
+def other(a):
+    return np.sin(a).sum()
+other(np.ones(100))
+def test(n_jobs):
+    import smitest
+    x = np.linspace(0, 1, 500)
+    print(smitest.dcor_test(x, x, n_jobs=n_jobs).pvalue, flush=True)
+"""
+
+
+@linux
+def test_in_a_fork_of_a_parent_that_used_its_own_threads():
+    code = """
+for n_jobs in 1, None:
+    child = multiprocessing.get_context("fork").Process(target=test, args=[n_jobs])
+    child.start()
+    child.join()
+"""
+    assert run(code, OTHER_KERNEL).split() == ["0.001"] * 2
+
+
+def test_one_thread_runs_beside_another_parallel_kernel():
+    code = """
+def spin():
+    while not done.is_set():
+        other(np.ones(10**6))
+done = threading.Event()
+threading.Thread(target=spin).start()
+test(1)
+done.set()
+"""
+    assert run(code, OTHER_KERNEL, NUMBA_THREADING_LAYER="workqueue") == "0.001\n"
+
+
+def test_the_settings_of_the_process_are_respected_and_kept():
+    code = """
+import multiprocessing, numba, torch
+from smitest.runtime.threads import thread_count
+torch.set_num_threads(1)
+figures(0)
+smitest.screen(x, y, n_jobs=2)
+multiprocessing.set_start_method("spawn")
+numba.set_num_threads(1)
+figures(0)
+print(torch.get_num_threads(), thread_count(), numba.get_num_threads())
+"""
+    assert run(code).split() == ["1"] * 3
+
+
+def test_overlapping_calls_restore_blas():
+    code = """
+import concurrent.futures, threadpoolctl
+def counts():
+    return {i["num_threads"] for i in threadpoolctl.threadpool_info() if i["user_api"] == "blas"}
+with concurrent.futures.ThreadPoolExecutor(2) as pool:
+    list(pool.map(figures, range(12)))
+    after = counts()
+    with threadpoolctl.threadpool_limits(1):
+        print(after, counts())
+"""
+    expected = min(2, usable_cores())
+    assert run(code, OPENBLAS_NUM_THREADS=str(expected)) == f"{{{expected}}} {{1}}\n"
+
+
+@linux
+def test_all_cores_means_those_that_may_be_used():
+    code = """
+import os
+from smitest.inputs.checks import check_jobs
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+print(check_jobs("n_jobs", -1))
+"""
+    assert run(code) == "1\n"

@@ -1,7 +1,8 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.multitest import multipletests, multitest_alias
 
 import smitest
 from smitest import screen
@@ -82,3 +83,30 @@ def test_all_pairs(rng):
     assert found.plot().axes[0].images[0].get_array().shape == (4, 4)
     with pytest.raises(ValueError, match="1,000,000 tests"):
         screen(rng.random((10, 2000)))
+
+
+def test_a_screen_says_what_a_single_test_says(rng):
+    x = rng.standard_normal((120, 3))
+    tripled = np.repeat(x[:40], 3, axis=0)
+    with pytest.warns(UserWarning, match="duplicates"):
+        assert screen(tripled, rng=0).notes == smitest.smi_test(*tripled.T[:2], rng=0).notes
+    options = {"clusters": rng.integers(15, size=120), "rng": 0}
+    single = smitest.smi_test(x[:, 0], x[:, 2], **options)
+    found = screen(pd.DataFrame({"flat": 1, "a": x[:, 0]}), x[:, 2], **options)
+    assert found.design == single.design
+    assert found.notes[0].endswith(single.notes[0])
+    with pytest.raises(ValueError, match="too few clusters"):
+        screen(x, clusters=np.arange(120) % 3)
+
+
+@pytest.mark.parametrize("correction", sorted(multitest_alias))
+def test_every_correction_of_statsmodels(pair, correction):
+    x, y = pair
+    assert screen(np.c_[x, x**3], y, test="dcor", correction=correction, rng=0).rejected
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_any_joblib_back_end(weak_pair, backend):
+    with joblib.parallel_config(backend=backend, n_jobs=2):
+        spread = screen(*weak_pair, rng=0).summary_frame()
+    pd.testing.assert_frame_equal(spread, screen(*weak_pair, n_jobs=1, rng=0).summary_frame())

@@ -6,21 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.scaling import Scaled
+from ..inputs.options import MAX_SLICES, Settings
+from ..inputs.scaling import Scaled, rescale
 from ..inputs.seeds import stream
-from ..progress import Progress
+from ..runtime.progress import progress_bar
 from .gaussian import GaussianModel
 from .kde import draw_halves, kde
-from .measures import Measure
+from .measures import SMI, Measure
 from .neighbours import kl, ksg
 from .slices import Draw, Slicer, draw_frames
 
-MAX_SLICES = 10**7
-_PILOT_SLICES = 200
-_MIN_GRIDS = 32
-_MIN_FOR_SLOPE = 20
+_PILOT_SLICES = 200  # enough to foresee how many a tolerance needs
+_MIN_GRIDS = 32  # enough to estimate their variance
+_MIN_FOR_SLOPE = 20  # slices; with fewer, the slope's noise outweighs its gain
 _POINT_COST = 60.0  # nanoseconds for one row of one slice, roughly
 _GRID_SHARES = 0.015, 0.3  # the least and the most, of the slices' time
+_QUICK_POINTS, _QUICK_SLICES = 10**7, (32, 100)  # rows times slices, about half a second
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Estimation:
     def on_rows(self, rows: NDArray) -> "Estimation":
         return replace(self, blocks=tuple(replace(b, values=b.values[rows]) for b in self.blocks))
 
+    def slicer(self) -> Slicer:
+        return Slicer(self.blocks, self.slice_dim, self.n_neighbors)
+
     def model(self) -> GaussianModel:
         return GaussianModel.of_data([b.values for b in self.blocks], self.measure, self.slice_dim)
 
@@ -73,18 +77,18 @@ def average_slices(
         return average_model(
             estimation.model(), widths, estimation.slice_dim, n_slices, tolerance, seed
         )
-    slicer, model = Slicer(estimation.blocks, estimation.slice_dim), estimation.model()
+    slicer, model = estimation.slicer(), estimation.model()
     slice_rng, grid_rng = stream(seed, "slices"), stream(seed, "grids")
     values, controls, grids = [], [], np.empty(0)
     wanted, done = slicer.useful_slices(_PILOT_SLICES if tolerance else n_slices), 0
-    with Progress(wanted, "slice", progress) as bar:
+    with progress_bar(wanted, "slice", progress) as bar:
         while wanted > done:
             bar.total = wanted
             for draw in slicer.draws(slice_rng, wanted - done):
                 controls.append(model.slice_values(draw.frames))
                 for batch in estimation.evaluate(slicer, draw, slice_rng):
                     values.append(batch)
-                    bar.advance(len(batch))
+                    bar.update(len(batch))
             done = wanted
             estimates, parts = np.concatenate(values), np.concatenate(controls)
             grids = _grids_for(estimates, parts, grids, model, estimation.nobs, grid_rng)
@@ -93,6 +97,18 @@ def average_slices(
                 return replace(average, mc_std_error=0.0)
             wanted = _needed(done, average.mc_std_error, tolerance)
     return average
+
+
+def quick_smi(x: NDArray, y: NDArray, settings: Settings) -> float:
+    """SMI on enough slices to report, and few enough to add little to a test's time."""
+    if not (x.size and y.size):
+        return 0.0
+    blocks = tuple(rescale(side, settings.standardize) for side in (x, y))
+    estimation = Estimation(
+        SMI, blocks, "ksg", min(settings.n_neighbors, len(x) - 1), settings.slice_dim
+    )
+    n_slices = int(np.clip(_QUICK_POINTS // len(x), *_QUICK_SLICES))
+    return average_slices(estimation, n_slices, None, settings.rng, progress=False).estimate
 
 
 def average_model(

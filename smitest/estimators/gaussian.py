@@ -9,7 +9,7 @@ from .measures import Measure
 from .slices import draw_frames
 
 FLOOR = 1e-12  # the least share of its variance that a projection keeps, given the others
-_GRID_CELLS = 256
+_GRID_CELLS = 256  # pairs of directions, which share the cost of drawing them
 
 
 class GaussianModel:

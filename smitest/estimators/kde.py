@@ -16,7 +16,7 @@ from ..kernels.cells import cell_sums
 from .neighbours import Terms
 from .slices import SortedSlices
 
-MAX_COORDINATES = 2
+MAX_COORDINATES = 2  # with more, nearly every cell is empty
 _WIDTH = 1.5  # a cell's side, in interquartile ranges, times n^(1/4)
 _THRESHOLD = 0.5  # the largest count of a sparse cell, over log n
 _MAX_DEGREE = 12  # otherwise log n; beyond this the monomial basis loses its digits

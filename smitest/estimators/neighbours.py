@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 
 from ..kernels.knn import line_entropies, plane_estimates
+from ..kernels.nearest import MOST_SORTED
 from ..kernels.tree import space_means
 from .slices import SortedSlices
 
@@ -17,14 +18,11 @@ def ksg(slices: SortedSlices, terms: Terms, n_neighbors: int) -> NDArray:
     """Each slice's sum of entropies, all taken at the radius of the joint space's neighbour."""
     if len(terms) == 1:
         return kl(slices, terms, n_neighbors)
+    order = identity_order(slices.nobs)
     if len(terms) == 3:
-        return ksg_information(slices, len(terms[1][1]), identity_order(slices.nobs), n_neighbors)[
-            0
-        ]
+        return ksg_information(slices, len(terms[1][1]), order, n_neighbors)[0]
     spaces = [coordinates for _, coordinates in terms]
-    log_diameter, *digammas = _space_means(
-        slices, spaces, identity_order(slices.nobs), 0, n_neighbors
-    )[0].T
+    log_diameter, *digammas = _space_means(slices, spaces, order, 0, n_neighbors)[0].T
     result = np.zeros(len(log_diameter))
     for (sign, space), counted in zip(terms, [digamma(n_neighbors), *digammas], strict=True):
         entropy = digamma(slices.nobs) - counted + len(space) * log_diameter
@@ -59,17 +57,15 @@ def _entropy(slices: SortedSlices, k: int) -> NDArray:
     elif dims == 2:
         scaled = _plane(slices, identity_order(slices.nobs), k, entropy=True)[0]
     else:
-        log_diameter = _space_means(slices, [list(range(dims))], identity_order(slices.nobs), 0, k)[
-            0, :, 0
-        ]
+        log_diameter = _space_means(slices, [list(range(dims))], identity_order(n), 0, k)[0, :, 0]
         scaled = digamma(n) - digamma(k) + dims * log_diameter
     return scaled + np.log(slices.scales).sum(axis=0)
 
 
 def _plane(slices: SortedSlices, orders: NDArray, k: int, entropy: bool) -> NDArray:
     (xs, ys), (x_ranks, y_ranks) = slices.values, slices.ranks
-    out = np.empty((len(orders), len(xs)))
-    plane_estimates(xs, x_ranks, ys, y_ranks, orders, k, _digammas(slices.nobs), entropy, out)
+    out, many = np.empty((len(orders), len(xs))), k > MOST_SORTED or None
+    plane_estimates(xs, x_ranks, ys, y_ranks, orders, k, many, _digammas(slices.nobs), entropy, out)
     return out
 
 
@@ -78,8 +74,8 @@ def _space_means(
 ) -> NDArray:
     dims, m, n = slices.values.shape
     flags = np.array([[c in space for c in range(dims)] for space in spaces])
-    out = np.empty((len(orders), m, len(spaces)))
-    space_means(slices.values, slices.ranks, orders, fixed, flags, k, _digammas(n), out)
+    out, many = np.empty((len(orders), m, len(spaces))), k > MOST_SORTED or None
+    space_means(slices.values, slices.ranks, orders, fixed, flags, k, many, _digammas(n), out)
     return out
 
 

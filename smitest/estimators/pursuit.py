@@ -15,7 +15,7 @@ from .neighbours import identity_order, ksg_information
 from .slices import Slicer
 
 Weights = tuple[NDArray, NDArray]
-_SEARCH_ROWS = 4000
+_SEARCH_ROWS = 4000  # this and the next three bound the search's time
 _RANDOM_STARTS = 4
 _COLUMN_STARTS = 3
 _SECOND_ORDER_WIDTH = 40

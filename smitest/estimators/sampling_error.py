@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from ..inputs.seeds import stream
-from ..progress import Progress
+from ..runtime.progress import progress_bar
 from .averaging import Estimation
-from .slices import Slicer
 
-_SPLITS = 24
-_SLICES = 200
+_SPLITS = 24  # the degrees of freedom of the variance
+_SLICES = 200  # their noise is subtracted, so few are needed
 _BIAS_RATIO = 2.0  # bias / (bias on half the rows - bias), for a bias that falls like n^-0.6
 
 
@@ -28,13 +27,13 @@ def sampling_margins(
         least = max(20, 4 * estimation.n_neighbors)
         raise ValueError(f"A sampling interval needs at least {least} rows; there are {n}.")
     whole, gaps, drifts = _slice_values(estimation, seed), [], []
-    with Progress(_SPLITS, "split", progress) as bar:
+    with progress_bar(_SPLITS, "split", progress) as bar:
         for _ in range(_SPLITS):
             halves = np.array_split(rng.permutation(n), 2)
             first, second = (_slice_values(estimation.on_rows(rows), seed) for rows in halves)
             gaps.append(np.resize(first, len(whole)) - np.resize(second, len(whole)))
             drifts.append(whole.mean() - (first.mean() + second.mean()) / 2)
-            bar.advance(1)
+            bar.update(1)
     halved = np.array(gaps) / 2
     variance = np.mean(halved.mean(axis=1) ** 2)
     if len(whole) > 1:  # the noise of these few slices gives way to the estimate's own
@@ -46,7 +45,7 @@ def sampling_margins(
 
 def _slice_values(estimation: Estimation, seed: int) -> NDArray:
     """Slice values along the same directions, whichever rows `estimation` has."""
-    slicer, noise = Slicer(estimation.blocks, estimation.slice_dim), stream(seed, "ties")
+    slicer, noise = estimation.slicer(), stream(seed, "ties")
     count = slicer.useful_slices(_SLICES)
     values: list[NDArray] = []
     for first in range(0, count, 50):

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.designs import group_codes
+from ..inputs.labels import group_codes
 from ..inputs.scaling import Scaled
-from ..kernels.launch import thread_count
 from ..kernels.sorting import padded_columns, sort_projections
+from ..runtime.threads import thread_count
 
 _BATCH_POINTS = 2**18  # a few megabytes, and a few hundredths of a second
-_TIE_DRAWS = 16
+_TIE_DRAWS = 16  # which cut the noise of breaking ties to a quarter
 
 
 def draw_frames(rng: np.random.Generator, count: int, slice_dim: int, d: int) -> NDArray:
@@ -56,8 +56,9 @@ class Draw:
 class Slicer:
     """Slices some blocks, each along its own directions."""
 
-    def __init__(self, blocks: Sequence[Scaled], slice_dim: int = 1) -> None:
+    def __init__(self, blocks: Sequence[Scaled], slice_dim: int = 1, n_neighbors: int = 1) -> None:
         self.blocks, self.slice_dim = blocks, slice_dim
+        self.effort = max(1, n_neighbors // 4)  # a search's time, against one for a few neighbours
         self.nobs = len(blocks[0].values)
         self.widths = [block.values.shape[1] for block in blocks]
         self._columns = [padded_columns(block.values) for block in blocks]
@@ -86,7 +87,7 @@ class Slicer:
         Each batch overwrites the last, since fresh memory would cost a fifth of the time.
         """
         # Several slices a thread repay its scratch arrays, if memory allows.
-        cost = self.nobs * max(1, sum(self.widths) // 256) * self.slice_dim
+        cost = self.nobs * max(1, sum(self.widths) // 256, self.effort) * self.slice_dim
         threads = thread_count()
         size = threads * max(_BATCH_POINTS // cost // threads, min(4, 2**23 // cost // threads), 1)
         room = len(draw.jitter) * min(size, len(draw)) * self.nobs

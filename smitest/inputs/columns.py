@@ -1,5 +1,8 @@
 """Turn one column of any type into numbers, or say why it cannot be done."""
 
+import numbers
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from .options import check_memory
+from .checks import check_memory
 
 _DIGITS = r"[<>≤≥~(]?\s*[-+\u2212]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'_\s]*(?:[eE][-+]?\d+)?"
 _NUMBER = rf"{_DIGITS}\s*[%$€£¥)*]?"
@@ -23,61 +26,102 @@ _AS_CATEGORIES = 'if these really are categories, use .astype("category")'
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a column became numbers: as it is, by the order of its levels, or as indicators."""
+    """How a column became numbers: as it is, or as the place of its label among `levels`."""
 
     levels: tuple[Any, ...] | None = None
     ordered: bool = False
 
+    @property
+    def width(self) -> int:
+        """Its number of columns, once unordered levels have become indicators."""
+        return (
+            1 if self.ordered or self.levels is None or len(self.levels) < 3 else len(self.levels)
+        )
+
     def names(self, column: str) -> list[str]:
         if self.levels is None or self.ordered or len(self.levels) < 2:
             return [column]
-        return [f"{column}[{level}]" for level in self.levels[len(self.levels) == 2 :]]
+        return [f"{column}[{level}]" for level in self.levels[-self.width :]]
 
 
 def encode(
     column: pd.Series, where: str, known: Encoding | None = None
 ) -> tuple[NDArray, Encoding]:
-    """Return (n, width) floats, NaN where a cell is missing, and the encoding used.
+    """Return floats, NaN where a cell is missing, and the encoding used.
 
     `where` names the column in errors. `known` repeats an earlier encoding on new rows.
     """
     if known is None or known.levels is None:
-        numbers = _as_numbers(column, where)
-        if numbers is not None:
-            return numbers[:, None], Encoding()
+        if (values := _as_numbers(column, where)) is not None:
+            return values, Encoding()
         if known is not None:
             raise ValueError(f"{where} held numbers when it was fitted, and holds text now.")
-    labels = as_labels(column)
+    labels = as_labels(column, where)
     encoding = known or _choose_levels(labels, where)
-    levels = encoding.levels or ()
-    codes = pd.Index(levels, dtype=object).get_indexer(labels.astype(object))
-    absent = labels.isna().to_numpy()
-    if (unseen := (codes < 0) & ~absent).any():
+    codes = pd.Index(encoding.levels or (), dtype=object).get_indexer(labels.astype(object))
+    if (unseen := (codes < 0) & labels.notna().to_numpy()).any():
         raise ValueError(f"{where} has the level {labels[unseen].iloc[0]!r}, which was not fitted.")
-    if encoding.ordered or len(levels) <= 2:
-        values = codes[:, None].astype(float)
-    else:
-        job = f"Turning the {len(levels):,} levels of {where} into indicators"
-        check_memory(8 * len(codes) * len(levels), job, "Merge rare levels.")
-        values = (codes[:, None] == np.arange(len(levels))).astype(float)
-    values[absent] = np.nan
-    return values, encoding
+    return np.where(codes < 0, np.nan, codes), encoding
 
 
-def as_labels(column: pd.Series) -> pd.Series:
-    """Text without its surrounding spaces, and with blank cells missing; anything else as it is."""
-    if not (column.dtype == object or isinstance(column.dtype, pd.StringDtype)):
+def with_indicators(values: NDArray, encodings: Sequence[Encoding], argument: str) -> NDArray:
+    """Replace each column of unordered codes by an indicator for each level."""
+    widths = [encoding.width for encoding in encodings]
+    if sum(widths) == len(widths):
+        return values
+    job = f"Turning the labels of {argument} into {sum(widths):,} indicators"
+    check_memory(8 * len(values) * sum(widths), job, "Merge rare levels.")
+    expanded = np.repeat(values, widths, axis=1)
+    for part in np.hsplit(expanded, np.cumsum(widths)[:-1]):
+        if part.shape[1] > 1:
+            np.copyto(part, part == np.arange(part.shape[1]), where=~np.isnan(part))
+    return expanded
+
+
+def as_labels(column: pd.Series, where: str) -> pd.Series:
+    """Text in one spelling, with blank cells missing. Declared categories stay so, in order."""
+    if _is_dictionary(column):
+        chunks = column.array.__arrow_array__()
+        column = chunks.to_pandas().set_axis(column.index)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = pd.Series(column.cat.categories.map(_tidy), dtype=object).dropna().unique()
+        tidied = column.astype(object).map(_tidy)
+        return tidied.astype(pd.CategoricalDtype(levels, column.cat.ordered))
+    if not types.is_string_dtype(column.dtype):
         return column
-    return column.astype(object).map(
-        lambda cell: (cell.strip() or None) if isinstance(cell, str) else cell
+    try:
+        codes, levels = pd.factorize(column)
+    except TypeError:
+        raise ValueError(
+            f"{where} holds lists or other objects; each cell must be one value."
+        ) from None
+    return pd.Series([*map(_tidy, levels), None], dtype=object).take(codes)
+
+
+def _tidy(label: Any) -> Any:
+    """Accents composed, full-width letters narrowed, and no surrounding spaces."""
+    if not isinstance(label, str):
+        return label
+    if not label.isascii():  # NFKC on all of it would also merge 10² with 102
+        wide = {ord(c): unicodedata.normalize("NFKC", c) for c in label if c >= "\uff00"}
+        label = unicodedata.normalize("NFC", label.translate(wide))
+    return label.strip() or None
+
+
+def _is_dictionary(column: pd.Series) -> bool:
+    """Whether it is Arrow's form of categories."""
+    return isinstance(column.dtype, pd.ArrowDtype) and hasattr(
+        column.dtype.pyarrow_dtype, "ordered"
     )
 
 
 def _as_numbers(column: pd.Series, where: str) -> NDArray | None:
     """Numbers as float64, dates and durations as days, and None for anything else."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) or _is_dictionary(column):
         return None
     kind = types.infer_dtype(column.dropna() if column.dtype == object else column)
+    if kind.startswith("mixed") and all(isinstance(c, numbers.Number) for c in column.dropna()):
+        kind = "complex" if any(isinstance(c, complex) for c in column) else "floating"
     if kind == "complex":
         raise ValueError(f"{where} is complex; pass its real and imaginary parts as two columns.")
     if kind in _NUMERIC_KINDS:
@@ -98,8 +142,6 @@ def _choose_levels(labels: pd.Series, where: str) -> Encoding:
     if declared and labels.cat.ordered:
         return Encoding(tuple(labels.cat.categories), ordered=True)
     present = labels.dropna()
-    if not declared and not all(map(types.is_scalar, present)):
-        raise ValueError(f"{where} holds lists or other objects; each cell must be one value.")
     levels = sorted(present.unique(), key=str)
     if not declared:
         _refuse_doubtful_text(

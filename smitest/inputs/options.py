@@ -1,64 +1,167 @@
-"""Check keyword options, and refuse jobs that cannot fit in memory."""
+"""The keyword options that functions share, each with its type, default, check and text.
 
-import difflib
+A function takes them as ``**options: Unpack[...]``, which editors spell out. `takes_options` does
+the same for ``help()``, and `read_options` checks them.
+"""
+
+import inspect
 import math
-import numbers
-import os
-from collections.abc import Collection
-from typing import Any
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, partial
+from types import SimpleNamespace
+from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar, get_args, get_type_hints
 
-import numpy as np
+from .checks import check_between, check_choice, check_count, check_flag, check_jobs
+from .seeds import RandomSource, resolve_seed
 
-MEMORY_LIMIT = 4 * 2**30  # bytes, for any one working set that a call adds to the user's data
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if isinstance(value, str) and value in choices:
-        return value
-    close = difflib.get_close_matches(str(value).lower(), choices, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.{hint}")
+Settings = SimpleNamespace  # every option of a call, checked; `rng` has become an integer
+Function = TypeVar("Function", bound=Callable[..., Any])
+MAX_SLICES = MAX_RESAMPLES = 10**7
+_MAX_LAG = 1000  # each lag costs a whole test
 
 
-def check_count(name: str, value: Any, least: int = 1, most: int = 10**8) -> int:
-    if not _is_number(value) or not math.isfinite(value) or value != int(value):
-        raise TypeError(f"{name} must be a whole number; got {value!r}.")
-    if not least <= value <= most:
-        raise ValueError(f"{name} must be from {least:,} to {most:,}; got {int(value):,}.")
-    return int(value)
+class Option(NamedTuple):
+    """`check(name, value)` returns the clean value. A default of None may be passed unchecked."""
+
+    default: Any
+    check: Callable[[str, Any], Any] | None
+    kind: str
+    text: str
 
 
-def check_between(name: str, value: Any, low: float = 0.0, high: float = 1.0) -> float:
-    if not _is_number(value):
-        raise TypeError(f"{name} must be a number; got {value!r}.")
-    if not low < value < high:
-        raise ValueError(f"{name} must lie strictly between {low:g} and {high:g}; got {value!r}.")
-    return float(value)
+def _check_lags(name: str, lags: int | Iterable[int]) -> tuple[int, ...]:
+    if not isinstance(lags, Iterable):
+        most = check_count(name, lags, least=0, most=_MAX_LAG)
+        return tuple(range(-most, most + 1))
+    if not (listed := {check_count("Each of lags", lag, least=-(10**8)) for lag in lags}):
+        raise ValueError("lags is empty; give a largest lag, or a list of lags.")
+    return tuple(sorted(listed))
 
 
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False; got {value!r}.")
-    return bool(value)
+# fmt: off
+class RunOptions(TypedDict, total=False):
+    missing: Annotated[str, Option(
+        "raise", partial(check_choice, choices=("raise", "drop")), '{"raise", "drop"}',
+        "What to do with rows that have a missing value or label.")]
+    n_jobs: Annotated[int | None, Option(
+        None, check_jobs, "int, optional",
+        "The number of cores; all by default. The result does not depend on it.")]
+    progress: Annotated[bool, Option(
+        True, check_flag, "bool", "Show a progress bar once the run has taken two seconds.")]
+    rng: Annotated[RandomSource, Option(
+        None, None, "int, Generator, SeedSequence or RandomState, optional",
+        "The source of randomness.")]
 
 
-def check_jobs(n_jobs: Any) -> int | None:
-    """The number of cores that `n_jobs` asks for, or None for all. -2 is all but one."""
-    if n_jobs is None:
-        return None
-    count = check_count("n_jobs", n_jobs, least=-(10**4))
-    if count == 0:
-        raise ValueError("n_jobs must not be 0; give a number of cores, or None for all of them.")
-    return count if count > 0 else max(1, (os.cpu_count() or 1) + 1 + count)
+class SliceOptions(TypedDict, total=False):
+    n_neighbors: Annotated[int, Option(
+        3, check_count, "int", "For k-NN estimates. More give less variance and more bias.")]
+    slice_dim: Annotated[int, Option(1, check_count, "int", "The dimension of each projection.")]
 
 
-def check_memory(n_bytes: float, job: str, remedy: str) -> None:
-    if n_bytes > MEMORY_LIMIT:
-        raise ValueError(
-            f"{job} needs {n_bytes / 2**30:,.1f} GB of memory, and the limit is "
-            f"{MEMORY_LIMIT / 2**30:g} GB. {remedy}"
+class ScaleOptions(RunOptions, total=False):
+    standardize: Annotated[bool, Option(
+        True, check_flag, "bool", "Give every column unit scale first, so that units do not matter.")]
+
+
+class EstimateOptions(SliceOptions, ScaleOptions, total=False):
+    estimator: Annotated[str, Option(
+        "ksg", None, '{"ksg", "kl", "kde", "gaussian", "neural"}',
+        'How to estimate the information on a slice. "kl" refuses tied data, "gaussian" sees linear '
+        'dependence only, and "neural", for `smi` alone, is a lower bound that needs PyTorch.')]
+    n_slices: Annotated[int, Option(
+        1000, partial(check_count, most=MAX_SLICES), "int",
+        "The number of random projections. Two single columns need only one, or 16 if tied.")]
+    tolerance: Annotated[float | None, Option(
+        None, partial(check_between, high=math.inf), "float, optional",
+        "Use as many slices as bring ``mc_std_error`` under this, in place of `n_slices`.")]
+
+
+class IndependenceOptions(ScaleOptions, total=False):
+    method: Annotated[str, Option(
+        "permutation", None, '{"permutation", "gamma"}',
+        '"permutation" counts resamples. "gamma" fits the tail of the null, which is faster and can '
+        "give p-values below ``1 / (1 + n_resamples)``.")]
+    n_resamples: Annotated[int, Option(
+        999, partial(check_count, most=MAX_RESAMPLES), "int",
+        'The number of resamples. With independent rows, "gamma" mostly needs none, or 159.')]
+    stop_after: Annotated[int | None, Option(
+        None, check_count, "int, optional",
+        "Stop once this many resamples have reached the observed value. The p-value stays valid, "
+        "and is unchanged if below ``stop_after / (1 + n_resamples)``.")]
+    given: Annotated[Any, Option(
+        None, None, "array_like, optional", "Covariates to condition on, of any type.")]
+    strata: Annotated[Any, Option(
+        None, None, "array_like, optional",
+        "One or several columns of labels. Tests for dependence within the groups.")]
+    clusters: Annotated[Any, Option(
+        None, None, "array_like, optional",
+        "Labels of groups whose rows are not independent. Whole clusters are resampled.")]
+    time_series: Annotated[bool, Option(
+        False, check_flag, "bool",
+        "Rows follow one another in time; with `strata`, within each stratum.")]
+    lags: Annotated[int | Iterable[int] | None, Option(
+        None, _check_lags, "int or sequence of int, optional",
+        "Test these lags of a time series at once. An integer h means -h to h. At a positive lag, "
+        "x comes before y.")]
+
+
+class SmiOptions(SliceOptions, IndependenceOptions, total=False):
+    estimator: Annotated[str, Option(
+        "adaptive", None, '{"adaptive", "ksg"}',
+        '"adaptive" pools several views of the slices, and says which kind of dependence it found. '
+        '"ksg" is the published test, whose statistic is the SMI estimate.')]
+    n_slices: Annotated[int | None, Option(
+        None, partial(check_count, most=MAX_SLICES // 10), "int, optional",
+        'The number of random directions. By default up to 32 a side for "adaptive", which crosses '
+        'them, and 1,000 pairs for "ksg".')]
+# fmt: on
+
+
+def takes_options(**defaults: Any) -> Callable[[Function], Function]:
+    """Spell out ``**options`` in the signature, and where the docstring says ``{options}``.
+
+    `defaults` are those that differ for this function.
+    """
+
+    def spell_out(function: Any) -> Any:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        entries = []
+        for name, (kind, option) in _declared(*get_args(rest.annotation)).items():
+            default = defaults.get(name, option.default)
+            own.append(inspect.Parameter(name, rest.KEYWORD_ONLY, default=default, annotation=kind))
+            entries += [
+                f"{name} : {option.kind}",
+                textwrap.indent(textwrap.fill(option.text), "    "),
+            ]
+        function.__signature__ = signature.replace(parameters=own)
+        function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", "\n".join(entries))
+        return function
+
+    return spell_out
+
+
+def read_options(function: Any, given: Mapping[str, Any], extra: Collection[str] = ()) -> Settings:
+    """Check a call's options and fill in the rest. The `extra` keywords pass as they are."""
+    parameters = function.__signature__.parameters
+    declared = _declared(*get_args(function.__annotations__["options"]))
+    if unknown := given.keys() - {*declared, *extra}:
+        raise TypeError(
+            f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}"
         )
+    values = {name: given.get(name) for name in extra}
+    for name, (_, option) in declared.items():
+        value = given.get(name, parameters[name].default)
+        unset = value is None and option.default is None
+        values[name] = value if unset or option.check is None else option.check(name, value)
+    return Settings(**values | {"rng": resolve_seed(values["rng"])})
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+@cache
+def _declared(options: type) -> dict[str, tuple[Any, Option]]:
+    """Each option's type and declaration, those that all functions share last."""
+    hints = get_type_hints(options, include_extras=True)
+    names = sorted(hints, key=lambda name: name in RunOptions.__annotations__)
+    return {name: get_args(hints[name]) for name in names}

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .designs import Design, group_codes, read_labels
-from .options import check_choice, check_flag
+from .checks import check_choice
+from .labels import group_codes, read_labels
 from .tables import Layout, Table, read_table
 
-MIN_ROWS = 5
+MIN_ROWS = 5  # 120 orders, the fewest that reach p = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Block:
     def of(cls, values: NDArray, layout: Layout) -> "Block":
         varying = varying_columns(values)
         return cls(values if varying.all() else values[:, varying], layout, varying)
+
+    def subset(self, rows: NDArray) -> "Block":
+        part, varying = Block.of(self.values[rows], self.layout), self.varying.copy()
+        varying[self.varying] = part.varying
+        return Block(part.values, self.layout, varying)
 
     @property
     def names(self) -> list[str]:
@@ -58,12 +63,13 @@ class Description:
 
 @dataclass(frozen=True)
 class Sample:
-    """Blocks whose rows correspond, with the design that the rows follow."""
+    """Blocks whose rows correspond, with the labels of the design as codes 0, 1, and so on."""
 
     blocks: dict[str, Block]
-    design: Design
+    labels: dict[str, NDArray]
     index: pd.Index | None
     complete: NDArray  # flags on the user's rows
+    model: Any = None  # the statsmodels model, if y holds its residuals
 
     def __getitem__(self, argument: str) -> Block:
         return self.blocks[argument]
@@ -74,7 +80,19 @@ class Sample:
 
     @property
     def n_dropped(self) -> int:
-        return len(self.complete) - self.nobs
+        omitted = getattr(self.model.data, "missing_row_idx", ()) if self.model else ()
+        return len(self.complete) - self.nobs + len(omitted)
+
+    def subset(self, rows: NDArray) -> "Sample":
+        """The flagged rows. The others count as dropped."""
+        if rows.all():
+            return self
+        blocks = {name: block.subset(rows) for name, block in self.blocks.items()}
+        labels = {name: group_codes(codes[rows, None]) for name, codes in self.labels.items()}
+        complete = self.complete.copy()
+        complete[self.complete] = rows
+        index = None if self.index is None else self.index[rows]
+        return Sample(blocks, labels, index, complete, self.model)
 
     def describe(self) -> Description:
         variables = {name: tuple(block.layout.variables) for name, block in self.blocks.items()}
@@ -86,30 +104,30 @@ def read_sample(
     arguments: Mapping[str, Any],
     *,
     missing: str,
-    strata: Any = None,
-    clusters: Any = None,
-    time_series: bool = False,
+    labels: Mapping[str, Any] | None = None,
     min_rows: int = MIN_ROWS,
 ) -> Sample:
-    """Read the data arguments of a public function, given by name, and its design."""
+    """Read the data arguments of a public function, given by name, and its design's labels."""
     check_choice("missing", missing, ("raise", "drop"))
     tables = {name: read_table(data, name) for name, data in arguments.items()}
-    given = {"strata": strata, "clusters": clusters}
-    labels = {name: read_labels(data, name) for name, data in given.items() if data is not None}
-    everything = [*tables.values(), *labels.values()]
+    groups = {name: read_labels(data, name) for name, data in (labels or {}).items()}
+    everything = [*tables.values(), *groups.values()]
     index = check_alignment(everything)
+    for table in everything:
+        if (empty := np.isnan(table.values).all(axis=0)).any():
+            name = table.layout.variables[table.layout.owners[empty.argmax()]]
+            raise ValueError(
+                f"Column {name!r} of {table.layout.argument} is wholly missing; leave it out."
+            )
     complete = complete_rows(everything, missing)
     nobs, total = int(complete.sum()), len(complete)
     if nobs < min_rows:
         left = f", and {nobs} of the rows are complete" if nobs < total else ""
         raise ValueError(f"At least {min_rows} rows are needed, but {_shapes(everything)}{left}.")
     rows = complete if nobs < total else slice(None)
-    codes = {name: group_codes(table.values[rows]) for name, table in labels.items()}
-    design = Design(
-        codes.get("strata"), codes.get("clusters"), check_flag("time_series", time_series)
-    )
+    codes = {name: group_codes(table.values[rows]) for name, table in groups.items()}
     blocks = {name: Block.of(table.values[rows], table.layout) for name, table in tables.items()}
-    return Sample(blocks, design, None if index is None else index[rows], complete)
+    return Sample(blocks, codes, None if index is None else index[rows], complete)
 
 
 def check_alignment(tables: list[Table]) -> pd.Index | None:

@@ -1,4 +1,4 @@
-"""Centre and scale columns, without overflow and without letting a wild cell set the scale."""
+"""Centre, scale and rank columns, without overflow and without letting a wild cell set the scale."""
 
 from dataclasses import dataclass
 
@@ -47,6 +47,35 @@ def rescale(data: NDArray, standardize: bool) -> Scaled:
     ratios = np.ldexp(spreads / spreads[largest], (powers - powers[largest]).astype(int))
     values *= ratios
     return Scaled(values, ratios, np.full(d, log_units[largest]))
+
+
+def unit_rows(rows: NDArray) -> NDArray:
+    """Centre and scale each row in place. One that is constant up to rounding becomes 0."""
+    rows -= rows.mean(axis=1, keepdims=True, dtype=float)
+    spreads = np.sqrt(np.vecdot(rows, rows) / rows.shape[1])[:, None]
+    rows /= np.where(spreads > 1e-7, spreads, np.inf)
+    return rows
+
+
+def mid_ranks(rows: NDArray) -> NDArray:
+    """Each row's ranks as float32 fractions in (0, 1). Tied values share their mean rank.
+
+    SciPy's `rankdata` would take half a second to import.
+    """
+    m, n = rows.shape
+    out, step = np.empty((m, n), np.float32), max(1, 2**20 // n)
+    for first in range(0, m, step):
+        part = rows[first : first + step]
+        order = (np.argsort(part, axis=1) + n * np.arange(len(part))[:, None]).ravel()
+        ordered, fresh = part.ravel()[order], np.ones(part.size + 1, bool)
+        fresh[1:-1] = ordered[1:] != ordered[:-1]
+        fresh[::n] = True
+        starts = np.flatnonzero(fresh)
+        middles = np.repeat(starts[:-1] + starts[1:], np.diff(starts)).reshape(-1, n)
+        out[first : first + step].ravel()[order] = (
+            middles / (2 * n) - np.arange(len(part))[:, None]
+        ).ravel()
+    return out
 
 
 def _median_of_nonzero(sizes: NDArray) -> NDArray:

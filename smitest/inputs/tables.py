@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import Encoding, encode
-from .options import check_memory
+from .checks import check_memory
+from .columns import Encoding, encode, with_indicators
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Layout:
     labels: tuple[Any, ...]
     named: bool
     encodings: tuple[Encoding, ...]
+    indicators: bool = True  # if not, a column of labels stays one column of codes
 
     @property
     def variables(self) -> list[str]:
@@ -35,7 +36,7 @@ class Layout:
     @property
     def owners(self) -> NDArray:
         """For each encoded column, the position of the user's column that it came from."""
-        widths = [len(encoding.names("")) for encoding in self.encodings]
+        widths = [encoding.width if self.indicators else 1 for encoding in self.encodings]
         return np.repeat(np.arange(len(widths)), widths)
 
     def read(self, data: Any) -> "Table":
@@ -50,7 +51,7 @@ class Layout:
                 f"{self.argument} has shape {frame.shape}, but {len(self.labels)} columns were fitted."
             )
         values, _ = _encode_frame(frame, self.argument, self.variables, self.encodings)
-        return Table(values, self, index)
+        return Table(with_indicators(values, self.encodings, self.argument), self, index)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Table:
         return listed + (f", and some in {len(hit) - 5:,} more columns" if len(hit) > 5 else "")
 
 
-def read_table(data: Any, argument: str) -> Table:
+def read_table(data: Any, argument: str, indicators: bool = True) -> Table:
     """Encode every column of `data`. Infinite cells are refused, and missing ones become NaN."""
     if isinstance(data, Table):
         return data
@@ -89,7 +90,9 @@ def read_table(data: Any, argument: str) -> Table:
         frame, named, index = as_frame(data, argument)
         labels = tuple(frame.columns)
         values, encodings = _encode_frame(frame, argument, _variable_names(argument, labels, named))
-    table = Table(values, Layout(argument, labels, named, encodings), index)
+        values = with_indicators(values, encodings, argument) if indicators else values
+    _refuse_distances(values, argument)
+    table = Table(values, Layout(argument, labels, named, encodings, indicators), index)
     if (infinite := np.isinf(values)).any():
         raise ValueError(
             f"{argument} has infinite values: {table.describe_cells(infinite)}. "
@@ -115,9 +118,11 @@ def _to_frame(data: Any, argument: str) -> pd.DataFrame:
         return data
     if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return data.to_frame() if isinstance(data, pd.MultiIndex) else pd.Series(data).to_frame()
-    if type(data).__module__.startswith("polars"):
-        columns = data.get_columns() if hasattr(data, "columns") else [data]
+    if type(data).__module__.startswith("polars"):  # its own conversion needs pyarrow
+        columns = data.lazy().collect().get_columns() if hasattr(data, "lazy") else [data]
         return pd.DataFrame({column.name or 0: _from_polars(column) for column in columns})
+    if type(data).__module__.startswith("pyarrow"):
+        return pd.DataFrame(data.to_pandas())
     if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
         return pd.DataFrame(data)
     if hasattr(data, "toarray"):
@@ -146,6 +151,16 @@ def _from_polars(column: Any) -> Any:
     return pd.Categorical(column.to_list()) if kind == "Categorical" else column.to_numpy()
 
 
+def _refuse_distances(values: NDArray, argument: str) -> None:
+    square = len(values) == values.shape[1] > 2
+    if square and not values.diagonal().any() and values.any() and np.allclose(values, values.T):
+        raise ValueError(
+            f"{argument} is square and symmetric with a zero diagonal, so it looks like distances "
+            "between rows. Pass the variables themselves, or embed the distances as coordinates "
+            'first, for instance by sklearn.manifold.ClassicalMDS(metric="precomputed").'
+        )
+
+
 def _variable_names(argument: str, labels: tuple[Any, ...], named: bool) -> list[str]:
     if named:
         return [str(label) for label in labels]
@@ -167,4 +182,6 @@ def _encode_frame(
         encode(frame.iloc[:, j], f"Column {name!r} of {argument}", known[j] if known else None)
         for j, name in enumerate(variables)
     ]
-    return np.hstack([values for values, _ in parts]), tuple(encoding for _, encoding in parts)
+    return np.column_stack([values for values, _ in parts]), tuple(
+        encoding for _, encoding in parts
+    )

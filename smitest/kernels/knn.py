@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat
 from .launch import inline, kernel, routine
-from .radii import FAR, PAD, deal_into_strips, find_radii, strip_size
+from .nearest import FAR, Many, scratch_size
+from .radii import PAD, deal_into_strips, find_radii, strip_size
 
 
 @routine
@@ -117,6 +118,7 @@ def plane_estimates(
     y_ranks: NDArray,
     orders: NDArray,
     k: int,
+    many: Many,
     digamma: NDArray,
     entropy: bool,
     out: NDArray,
@@ -129,7 +131,7 @@ def plane_estimates(
     (m, n), batch = xs.shape, len(orders)
     size = strip_size(n, k)
     fill = np.empty((n + size - 1) // size, np.int32)
-    strips, nearest = np.empty((3, fill.size * (size + 2 * PAD))), np.empty((k + 2) * LANES)
+    strips, nearest = np.empty((3, fill.size * (size + 2 * PAD))), np.empty(scratch_size(k))
     partners, scratch = np.empty(n, np.int32), np.empty(2 * size, np.int32)
     margins, tables = np.empty((2, n + LANES)), np.empty((2, n // 2 + 3), np.int32)
     by_y = np.empty(size)
@@ -138,7 +140,7 @@ def plane_estimates(
         s, b = item // batch, item % batch
         _pair_ranks(x_ranks[s], y_ranks[s], orders[b], partners)
         deal_into_strips(xs[s], ys[s], partners, size, fill, strips)
-        find_radii(xs[s], size, nearest, strips)
+        find_radii(xs[s], size, k, many, nearest, strips)
         if entropy:
             out[b, s] = digamma[n] - digamma[k] + 2.0 * _sum_log_radii(n, size, strips[2]) / n
             continue

@@ -4,7 +4,7 @@ LLVM's auto-vectoriser cannot keep a block of accumulators in registers across a
 up on loops that stop when *any* lane is done. These vectors are plain LLVM IR, which is split or
 merged to fit whatever registers the processor has.
 
-Lanes support ``+ - * abs min max``, lane by lane.
+Lanes support ``+ - * abs min max``, lane by lane. This is the only file that uses llvmlite.
 """
 
 import operator
@@ -12,12 +12,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import extending, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .launch import intrinsic
-
-LANES = 8
+intrinsic: Any = extending.intrinsic  # its own annotations count the typing context
+LANES = 8  # one AVX2 register of float32
 _I32 = ir.IntType(32)
 
 

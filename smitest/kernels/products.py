@@ -7,7 +7,7 @@ from .lanes import LANES, load, multiply_add, pointer, splat, store, total
 from .launch import kernel, routine
 
 WIDTH = 2 * LANES  # features come padded to a multiple of this
-_ROWS = 128
+_ROWS = 128  # a block that stays in the first-level cache
 
 
 @routine

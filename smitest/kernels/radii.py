@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat, store
 from .launch import inline, routine
+from .nearest import FAR, Many, finish_search, keep_nearest, start_search
 
-FAR = 1e300
 PAD = LANES  # points at +-FAR on both ends of a strip stop every scan
 
 
@@ -60,30 +60,6 @@ def _four_distances(qx: Any, qy: Any, x: Any, y: Any, j: int) -> Any:
 
 
 @inline
-def keep_nearest(distances: Any, best: Any, last: int, radius: Any) -> Any:
-    """Merge four distances into each lane's sorted `best` and its `radius`, the next after those."""
-    a, b, c, d = distances
-    for level in range(0, last, LANES):
-        kept = load(best, level)
-        kept, a = min(kept, a), max(kept, a)
-        kept, b = min(kept, b), max(kept, b)
-        kept, c = min(kept, c), max(kept, c)
-        kept, d = min(kept, d), max(kept, d)
-        store(best, level, kept)
-    return min(min(min(a, b), min(c, d)), radius)
-
-
-@inline
-def start_search(best: Any, last: int, queries: int) -> Any:
-    """Empty `best`, and return the first radius. Lanes past `queries` have nothing to gain."""
-    for level in range(0, last + LANES, LANES):
-        store(best, level, splat(FAR))
-    for lane in range(queries, LANES):
-        best[last + lane] = -FAR
-    return load(best, last)
-
-
-@inline
 def _first_not_below(y: Any, start: int, size: int, value: float) -> int:
     while size > LANES:
         half = size >> 1
@@ -93,14 +69,13 @@ def _first_not_below(y: Any, start: int, size: int, value: float) -> int:
 
 
 @routine
-def find_radii(xs: NDArray, size: int, nearest: NDArray, strips: NDArray) -> None:
-    """Write to ``strips[2]`` each point's distance to neighbour k.
-
-    `nearest` is scratch space for k + 2 vectors.
-    """
-    n, stride, last = xs.size, size + 2 * PAD, nearest.size - 3 * LANES
+def find_radii(
+    xs: NDArray, size: int, k: int, many: Many, nearest: NDArray, strips: NDArray
+) -> None:
+    """Write to ``strips[2]`` each point's distance to neighbour k. `nearest` is scratch space."""
+    n, stride, last = xs.size, size + 2 * PAD, (k - 1) * LANES
     x, y, radii = pointer(strips[0]), pointer(strips[1]), pointer(strips[2])
-    edges, best, own_lane = pointer(xs), pointer(nearest), pointer(nearest[last + LANES :])
+    edges, best, own_lane = pointer(xs), pointer(nearest), pointer(nearest[-2 * LANES :])
     for i in range(2 * LANES):
         own_lane[i] = FAR * (i == LANES)
     for own in range((n + size - 1) // size):
@@ -108,21 +83,23 @@ def find_radii(xs: NDArray, size: int, nearest: NDArray, strips: NDArray) -> Non
         end = begin + min(size, n - own * size)
         for block in range(begin, end, LANES):
             qx, qy = load(x, block), load(y, block)
-            radius, middle = start_search(best, last, end - block), y[min(block + 4, end - 1)]
+            radius, middle = start_search(best, last, many, end - block), y[min(block + 4, end - 1)]
             for j in range(0, LANES, 4):  # a point is not its own neighbour
                 a, b, c, d = _four_distances(qx, qy, x, y, block + j)
                 a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
                 c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
-                radius = keep_nearest((a, b, c, d), best, last, radius)
+                radius = keep_nearest((a, b, c, d), best, last, many, radius)
             strip, side, up, down, gap = own, -1, block + LANES, block - 1, splat(0.0)
             while True:
                 while count_less(max(gap, splat(y[up]) - qy), radius) and y[up] < FAR:
-                    radius = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, radius)
+                    radius = keep_nearest(
+                        _four_distances(qx, qy, x, y, up), best, last, many, radius
+                    )
                     up += 4
                 while count_less(max(gap, qy - splat(y[down])), radius) and y[down] > -FAR:
                     down -= 4
                     radius = keep_nearest(
-                        _four_distances(qx, qy, x, y, down + 1), best, last, radius
+                        _four_distances(qx, qy, x, y, down + 1), best, last, many, radius
                     )
                 if side < 0:
                     strip -= 1
@@ -136,4 +113,4 @@ def find_radii(xs: NDArray, size: int, nearest: NDArray, strips: NDArray) -> Non
                         break
                 up = _first_not_below(y, strip * stride + PAD, size, middle)
                 down = up - 1
-            store(radii, block, radius)
+            store(radii, block, finish_search(best, last, many, radius))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat, store, where_less
 from .launch import inline, kernel, routine
-from .radii import FAR, keep_nearest, start_search
+from .nearest import FAR, Many, finish_search, keep_nearest, scratch_size, start_search
 
 
 @inline
@@ -108,6 +108,8 @@ def _after(node: int) -> int:
 @routine
 def _find_radii(
     n: int,
+    k: int,
+    many: Many,
     spans: NDArray,
     boxes: NDArray,
     leaves: NDArray,
@@ -115,11 +117,11 @@ def _find_radii(
     stack: NDArray,
     radii: NDArray,
 ) -> None:
-    (dims, stride), last = leaves.shape, nearest.size - LANES
+    (dims, stride), last = leaves.shape, k * LANES
     x, span, box, best = pointer(leaves), pointer(spans), pointer(boxes), pointer(nearest)
     waiting, out = pointer(stack), pointer(radii)
     for block in range(0, n, LANES):
-        radius, depth, waiting[0] = start_search(best, last, n - block), 1, 1
+        radius, depth, waiting[0] = start_search(best, last, many, n - block), 1, 1
         while depth:
             depth -= 1
             node = np.intp(waiting[depth])
@@ -133,9 +135,9 @@ def _find_radii(
                 continue
             for i in range(start, stop, 4):
                 radius = keep_nearest(
-                    _four_distances(x, stride, block, i, dims), best, last, radius
+                    _four_distances(x, stride, block, i, dims), best, last, many, radius
                 )
-        store(out, block, radius)
+        store(out, block, finish_search(best, last, many, radius))
 
 
 @routine
@@ -186,6 +188,7 @@ def space_means(
     fixed: int,
     spaces: NDArray,
     k: int,
+    many: Many,
     digamma: NDArray,
     out: NDArray,
 ) -> None:
@@ -203,7 +206,7 @@ def space_means(
     points, lists = np.empty((most, n)), np.empty((most, n), np.int32)
     spans, boxes = np.empty((nodes, 2), np.int32), np.empty((nodes, 2 * most))
     leaves, scratch = np.empty((most, stride)), np.empty((2, n + 64), np.int32)
-    nearest, by_row = np.empty((k + 1) * LANES), np.empty(n)
+    nearest, by_row = np.empty(scratch_size(k)), np.empty(n)
     radii, counts = np.empty(stride), np.empty(stride)
     for item in range(worker, m * batch, workers):
         s, b = item // batch, item % batch
@@ -218,7 +221,7 @@ def space_means(
             _build(points, lists[:dims], scratch, spans, boxes, leaves)
             result = 0.0
             if space == 0:
-                _find_radii(n, spans, boxes, leaves[:dims], nearest, scratch[0], radii)
+                _find_radii(n, k, many, spans, boxes, leaves[:dims], nearest, scratch[0], radii)
                 for i in range(n):
                     by_row[lists[0, i]] = radii[i]
                     result += math.log(2.0 * radii[i])

@@ -14,8 +14,8 @@ from .launch import kernel, routine
 from .products import clear, gather_rows
 
 SIDE = 16  # cells of each margin of an overlap table
-OVERLAP_RUNS = (4, 2)
-_ROWS = 4096
+OVERLAP_RUNS = (4, 2)  # cells in a coarse and in a fine window
+_ROWS = 4096  # a block that stays in cache, and whose places fit 16 bits
 _STRIDE = SIDE + LANES  # a table's rows, with enough zeros between them for any run
 _MARGIN = 4 * _STRIDE
 _AREA = SIDE * _STRIDE

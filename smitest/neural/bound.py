@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ..estimators.slices import draw_frames
-from ..inputs.options import check_count, check_memory
+from ..inputs.checks import check_count, check_memory
 from ..inputs.seeds import RandomSource, resolve_seed, stream
 from .critic import Critic, donsker_varadhan
 

@@ -16,7 +16,7 @@ from .critic import Critic, donsker_varadhan
 from .training import MIN_ROWS, blocks_of, draw_batch, maximize, training_mode
 
 _TRAINING_SHARE, _VALIDATION_SHARE = 0.5, 0.15
-_MAX_VALIDATION_ROWS = 2048
+_MAX_VALIDATION_ROWS = 2048  # bounds the time of a check
 _SLICES_AT_ONCE = 32
 _SLICES_A_BLOCK = 8  # keeps a block's scores in the processor's cache
 

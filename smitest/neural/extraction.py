@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..inputs.options import check_between, check_choice, check_count, check_flag
+from ..inputs.checks import check_between, check_choice, check_count, check_flag
 from ..inputs.sample import Block, read_sample
 from ..inputs.seeds import RandomSource, resolve_seed, stream
 from .bound import SlicedMI
@@ -20,7 +20,7 @@ from .training import BATCH_ROWS, MIN_ROWS, blocks_of, draw_batch, maximize, tra
 from .warm_start import canonical_weights
 
 _VALIDATION_SHARE = 0.2
-_MAX_VALIDATION_ROWS = 1024
+_MAX_VALIDATION_ROWS = 1024  # bounds the time of a check
 
 
 @dataclass(eq=False, kw_only=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..estimators.slices import draw_frames
-from ..inputs.options import check_memory
+from ..inputs.checks import check_memory
 from ..inputs.sample import Block, complete_rows
 from ..inputs.scaling import rescale
 from ..inputs.tables import Layout

@@ -11,14 +11,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..progress import Progress
+from ..runtime.progress import progress_bar
 
-MIN_ROWS = 50
-BATCH_ROWS = 64
+MIN_ROWS = 50  # so that the rows kept aside still make pairs
+BATCH_ROWS = 64  # a step scores the square of this many pairs
 _BLOCK_ROWS = 256
 _MIN_GAIN = 5e-4  # nats
 _PATIENCE = 3  # checks without a gain, before the step size is cut
-_CUTS = 2
+_CUTS = 2  # of the step size, before training stops
 _CUT_FACTOR = 0.3
 _FULL_RATE_INPUTS = 64
 
@@ -37,13 +37,13 @@ def maximize(
     optimizer = torch.optim.Adam(_parameter_groups(model, learning_rate), fused=True)
     history: list[float] = []
     best, stalls, cuts = model.state_dict(), 0, 0
-    with Progress(max_steps, "step", progress) as bar:
+    with progress_bar(max_steps, "step", progress) as bar:
         for first in range(0, max_steps, check_every):
             for _ in range(min(check_every, max_steps - first)):
                 optimizer.zero_grad()
                 (-batch_bound()).backward()
                 optimizer.step()
-                bar.advance(1)
+                bar.update(1)
             with torch.no_grad():
                 value = validation_bound()
             if not np.isfinite(value):

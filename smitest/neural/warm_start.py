@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_MAX_ROWS = 4096
+_MAX_ROWS = 4096  # bounds its time
 
 
 def canonical_weights(x: Tensor, y: Tensor, rank: int, shared: bool) -> list[Tensor]:

@@ -1,6 +1,6 @@
 """Power studies and sample sizes, by simulation."""
 
-from ..results.power import PowerResult
+from ..results.power_result import PowerResult
 from .pilot import from_pilot
 from .sample_size import SampleSize, SimulatedPower
 from .scenarios import SCENARIOS, Scenario, scenario

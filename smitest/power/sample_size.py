@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from ..inputs.options import check_between, check_count
+from ..inputs.checks import check_between, check_count
 from ..inputs.sample import MIN_ROWS
 from ..inputs.seeds import RandomSource, resolve_seed
 from .study import make_cells, make_trials, power_study, simulate
@@ -17,8 +17,8 @@ from .trials import read_draw, read_tests
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FEWEST_ROWS = 8
-_SCOUT_TRIALS = 40
+_FEWEST_ROWS = 8  # where the doubling starts
+_SCOUT_TRIALS = 40  # enough to tell which side of the target a size is on
 
 
 class SampleSize(int):

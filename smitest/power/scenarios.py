@@ -7,7 +7,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.options import check_between, check_choice, check_count
+from ..inputs.checks import check_between, check_choice, check_count
 
 Pair = tuple[NDArray, NDArray]
 #: From standard normal x and a generator, to x and the signal in y.

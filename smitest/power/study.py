@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.options import check_between, check_count, check_flag, check_jobs, check_memory
+from ..inputs.checks import check_between, check_count, check_flag, check_jobs, check_memory
 from ..inputs.sample import MIN_ROWS
 from ..inputs.seeds import RandomSource, resolve_seed
-from ..procedures.tasks import run_tasks
-from ..progress import Progress
-from ..results.power import PowerResult
+from ..results.power_result import PowerResult
+from ..runtime.progress import progress_bar
+from ..runtime.workers import run_tasks
 from .checkpoint import Checkpoint
 from .trials import Trials, read_draw, read_tests
 
@@ -137,12 +137,12 @@ def simulate(
     waiting = [key for key in keys if done[key] is None]
     tasks = [(cells[cell], part, with_null) for cell, part in waiting]
     total = sum(len(part) for _, part in waiting)
-    with Progress(total, "trial", check_flag("progress", progress)) as bar:
+    with progress_bar(total, "trial", check_flag("progress", progress)) as bar:
         for key, records in zip(
-            waiting, run_tasks(trials.run, tasks, check_jobs(n_jobs)), strict=True
+            waiting, run_tasks(trials.run, tasks, check_jobs("n_jobs", n_jobs)), strict=True
         ):
             if store:
                 store.save(*key, records)
             done[key] = records
-            bar.advance(len(records))
+            bar.update(len(records))
     return np.array([np.concatenate([done[c, part] for part in parts]) for c in range(len(cells))])

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..independence import dcor_test, hsic_test, smi_test
-from ..inputs.options import check_choice
+from ..api.independence import dcor_test, hsic_test, smi_test
+from ..inputs.checks import check_choice
 from ..inputs.seeds import stream
+from ..statistics import STATISTICS
 from .pilot import from_pilot
 from .scenarios import scenario
 
 OWN_TESTS: dict[str, Callable[..., Any]] = {
     "smi": smi_test,
-    "ksg": partial(smi_test, estimator="ksg"),
     "hsic": hsic_test,
     "dcor": dcor_test,
 }
@@ -39,7 +39,7 @@ def read_draw(draw: Any) -> Callable[..., Any]:
 
 
 def read_tests(tests: Any) -> dict[str, Any]:
-    """Name each test, which is a key of `OWN_TESTS` or a callable."""
+    """Name each test, which is a statistic's name or a callable."""
     if isinstance(tests, Mapping):
         pairs = [(str(name), test) for name, test in tests.items()]
     else:
@@ -47,7 +47,7 @@ def read_tests(tests: Any) -> dict[str, Any]:
         pairs = [(_name_of(test), test) for test in listed]
     for _, test in pairs:
         if not callable(test):
-            check_choice("A test that is not a function", test, OWN_TESTS)
+            check_choice("A test that is not a function", test, OWN_TESTS | STATISTICS)
     if not pairs or len(dict(pairs)) < len(pairs):
         raise ValueError("tests needs at least one test, each with its own name; pass a dict.")
     return dict(pairs)
@@ -99,7 +99,8 @@ class Trials:
             # So many exceedances rule out rejection, so stopping there changes no decision.
             enough = max(10, int(self.alpha * (self.n_resamples + 1) + 1e-9) + 1)
             shared = {"n_resamples": self.n_resamples, "stop_after": enough, "progress": False}
-            result = OWN_TESTS[test](x, y, rng=seed, **shared | options)
+            function: Any = OWN_TESTS.get(test) or partial(smi_test, estimator=test)
+            result = function(x, y, rng=seed, **shared | options)
         else:
             result = test(x, y, **({"rng": seed} if _takes_rng(test) else {}), **options)
         pair = isinstance(result, tuple) and len(result) > 1

@@ -1,6 +1,8 @@
 """The little of the data that a test result keeps, in order to draw itself."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,19 +11,43 @@ from ..estimators.neighbours import identity_order, ksg_information
 from ..estimators.slices import Slicer, draw_frames
 from ..inputs.scaling import rescale
 from ..inputs.seeds import stream
-from ..kernels.launch import thread_limit
+from ..resampling.statistic import Carriers
+from ..runtime.threads import thread_limit
 
-MAX_ROWS, MAX_COLUMNS = 1000, 20
+MAX_ROWS, MAX_COLUMNS = 1000, 20  # about what a scatter plot can show
 _RANDOM_SLICES = 500
+
+
+class Names(NamedTuple):
+    x: list[str]
+    y: list[str]
+
+    def at(self, x: Iterable[int], y: Iterable[int]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return tuple(self.x[j] for j in x), tuple(self.y[j] for j in y)
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Some rows and columns of x and y, and the density of a closed-form null if there is one."""
+    """Some rows and columns of x and y."""
 
-    blocks: tuple[NDArray, NDArray]
-    names: tuple[list[str], list[str]]
-    null_curve: tuple[NDArray, NDArray] | None
+    blocks: list[NDArray]
+    names: list[list[str]]
+
+    @classmethod
+    def of(
+        cls, x: NDArray, y: NDArray, names: Names, carriers: Carriers, lag: int, seed: int
+    ) -> "Excerpt | None":
+        """The columns that carry the dependence come first, and y is `lag` rows later than x."""
+        rows = stream(seed, "excerpt").choice(len(x), min(len(x), MAX_ROWS), replace=False)
+        blocks, labels = [], []
+        for side, (values, taken) in enumerate([(x, rows), (y, (rows + lag) % len(y))]):
+            leading = [j for pair in carriers.values() for j in pair[side]]
+            wanted = dict.fromkeys([*leading, *range(min(values.shape[1], MAX_COLUMNS))])
+            columns = np.array(list(wanted)[:MAX_COLUMNS])
+            columns = columns[np.ptp(values[np.ix_(taken, columns)], axis=0) > 0]
+            blocks.append(values[np.ix_(taken, columns)])
+            labels.append([names[side][j] for j in columns])
+        return cls(blocks, labels) if all(labels) else None
 
     def best_slice(self, seed: int) -> list[tuple[NDArray, str]]:
         """For x and for y, the projection and its formula, among column pairs and random slices."""

@@ -1,0 +1,166 @@
+"""Test whether x and y are independent: by SMI, by HSIC, by distance correlation, or by all."""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+from ..designs import LABELS
+from ..designs.residuals import read_model
+from ..inputs.options import IndependenceOptions, Settings, SmiOptions, read_options, takes_options
+from ..pipeline import read, run_tests
+from ..results.independence_result import ComparisonResult, IndependenceResult
+
+
+@takes_options()
+def smi_test(x: Any, y: Any, **options: Unpack[SmiOptions]) -> IndependenceResult:
+    """Test whether x and y are independent, by sliced mutual information.
+
+    Parameters
+    ----------
+    x, y : array_like, Series or DataFrame
+        Rows are observations. Text and categorical columns become indicators.
+    {options}
+
+    Returns
+    -------
+    IndependenceResult
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 200, 5))
+    >>> statistic, pvalue = smitest.smi_test(x, np.abs(x) + noise, rng=0)
+    >>> pvalue
+    0.001
+    """
+    settings = read_options(smi_test, options, LABELS)
+    return run_tests(["smi"], read(x, y, settings), settings)[0]
+
+
+def conditional_smi_test(x: Any, y: Any, z: Any, **options: Any) -> IndependenceResult:
+    """Test whether x and y are independent given all of z.
+
+    For a discrete z, rows are permuted within its values and the test is exact. For a continuous
+    z, x and y are replaced by residuals from a smooth regression on z, which are permuted among
+    near neighbours in z, and the test is approximate.
+
+    This is ``smi_test(x, y, given=z)``, and takes the same options. `hsic_test`, `dcor_test` and
+    `compare` take `given` too.
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> z, a, b = np.random.default_rng(0).standard_normal((3, 300))
+    >>> smitest.conditional_smi_test(z**2 + a, z**2 + b, z, rng=0).pvalue > 0.05
+    True
+    """
+    if z is None:
+        raise TypeError("z must hold the covariates; with none, use smi_test.")
+    return smi_test(x, y, given=z, **options)
+
+
+@takes_options(standardize=False)
+def hsic_test(x: Any, y: Any, **options: Unpack[IndependenceOptions]) -> IndependenceResult:
+    """Test independence by the Hilbert-Schmidt independence criterion, on up to 10,000 rows.
+
+    The statistic is trace(KHLH) / n², with Gaussian kernels whose bandwidth is the median non-zero
+    distance.
+
+    Parameters
+    ----------
+    x, y : array_like, Series or DataFrame
+    {options}
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> x = np.random.default_rng(0).standard_normal(100)
+    >>> smitest.hsic_test(x, x**2, rng=0).pvalue
+    0.001
+    """
+    settings = read_options(hsic_test, options, LABELS)
+    return run_tests(["hsic"], read(x, y, settings), settings)[0]
+
+
+@takes_options(standardize=False)
+def dcor_test(x: Any, y: Any, **options: Unpack[IndependenceOptions]) -> IndependenceResult:
+    """Test independence by distance correlation, on up to 10,000 rows.
+
+    Parameters
+    ----------
+    x, y : array_like, Series or DataFrame
+    {options}
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> x = np.arange(20.0)
+    >>> round(smitest.dcor_test(x, 2 * x, rng=0).statistic, 6)
+    1.0
+    """
+    settings = read_options(dcor_test, options, LABELS)
+    return run_tests(["dcor"], read(x, y, settings), settings)[0]
+
+
+@takes_options()
+def compare(x: Any, y: Any = None, **options: Unpack[SmiOptions]) -> ComparisonResult:
+    """Run the SMI, HSIC, dCor and linear tests on the same rows, scaling and resamples.
+
+    Parameters
+    ----------
+    x, y : array_like, Series or DataFrame
+        Given a fitted model and no y, it compares the first three tests as in `residual_test`.
+    {options}
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> x = np.linspace(-1, 1, 100)
+    >>> smitest.compare(x, x**2, rng=0)
+    ComparisonResult(smi: p=0.001, hsic: p=0.001, dcor: p=0.001, linear: p=1)
+    """
+    settings, names = read_options(compare, options, LABELS), ["smi", "hsic", "dcor", "linear"]
+    if y is not None:
+        results = run_tests(names, read(x, y, settings), settings)
+    elif hasattr(x, "model"):
+        results = _test_residuals(names[:3], x, settings)
+    else:
+        raise TypeError("compare needs x and y, or a fitted model.")
+    return ComparisonResult(dict(zip(names, results, strict=False)))
+
+
+@takes_options()
+def residual_test(
+    fitted_model: Any, *, test: str = "smi", **options: Unpack[SmiOptions]
+) -> IndependenceResult:
+    """Test a linear model's errors against its regressors, refitting it on every resample.
+
+    It detects an omitted nonlinearity, and a variance or shape that changes with the regressors.
+
+    Parameters
+    ----------
+    fitted_model : statsmodels results
+        From ``OLS``, ``WLS`` or ``GLS``, with or without a formula. The whitened residuals are
+        tested. pandas labels for `strata` or `clusters` are matched to its rows by index.
+    test : {"smi", "hsic", "dcor"}
+        The statistic.
+    {options}
+
+    Returns
+    -------
+    IndependenceResult
+
+    Examples
+    --------
+    >>> import numpy as np, smitest, statsmodels.api as sm
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 100))
+    >>> fit = sm.OLS(x + x**2 + noise, sm.add_constant(x)).fit()
+    >>> smitest.residual_test(fit, n_resamples=99, rng=0).pvalue
+    0.01
+    """
+    return _test_residuals([test], fitted_model, read_options(residual_test, options, LABELS))[0]
+
+
+def _test_residuals(names: list[str], fitted: Any, settings: Settings) -> list[IndependenceResult]:
+    regressors, residuals, settings = read_model(fitted, settings, LABELS)
+    sample = replace(read(regressors, residuals, settings), model=fitted.model)
+    return run_tests(names, sample, settings)

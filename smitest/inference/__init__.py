@@ -1,1 +1,0 @@
-"""Statistics, resampling schemes and nulls, and the engine that composes them."""

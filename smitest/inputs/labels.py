@@ -1,0 +1,43 @@
+"""Read labels that put rows in groups, and work with the groups' codes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .columns import Encoding, as_labels
+from .tables import Layout, Table, as_frame
+
+
+def read_labels(data: Any, argument: str) -> Table:
+    """Read one or several columns of group labels as codes, NaN where a label is missing."""
+    if isinstance(data, str):
+        raise TypeError(f"{argument} takes the labels, such as data[{data!r}], not a column name.")
+    if isinstance(data, list | tuple) and data and all(isinstance(c, pd.Series) for c in data):
+        if not all(column.index.equals(data[0].index) for column in data):
+            raise ValueError(f"The columns of {argument} have different indexes; align them first.")
+        data = pd.concat(data, axis=1)
+    frame, named, index = as_frame(data, argument)
+    columns = (as_labels(column, argument) for _, column in frame.items())
+    codes = np.column_stack([pd.factorize(column)[0] for column in columns])
+    layout = Layout(argument, tuple(frame.columns), named, (Encoding(),) * frame.shape[1])
+    return Table(np.where(codes < 0, np.nan, codes), layout, index)
+
+
+def group_codes(values: NDArray) -> NDArray:
+    """Number the distinct rows of `values` in order of first appearance."""
+    codes = np.zeros(len(values), np.intp)
+    for column in values.T:
+        own, levels = pd.factorize(column)
+        codes, groups = pd.factorize(codes * len(levels) + own)
+        if len(groups) == len(values):
+            break
+    return codes
+
+
+def group_members(groups: NDArray | None, n: int) -> list[NDArray]:
+    """The rows of each group, in their given order."""
+    if groups is None:
+        return [np.arange(n)]
+    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])

@@ -1,0 +1,63 @@
+"""The permutation null: count the resamples that reach the observed value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from ..designs.plan import Plan
+from ..inputs.options import Settings
+from ..resampling.batches import observe, resample
+from ..resampling.statistic import Scores, Statistic
+from ..resampling.tails import Law
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`interval` covers a counted p-value's Monte Carlo error. With a `law`, `null` is empty."""
+
+    observed: Scores
+    null: Scores
+    pvalue: float
+    interval: tuple[float, float] | None = None
+    law: Law | None = None
+
+    def adjusted(self, family: str, statistic: Statistic) -> NDArray:
+        """Max-T p-values for a family of the statistic's parts, none below the overall one."""
+        (values,) = self.observed.parts[family]
+        if self.law is not None:  # the parts of a pooled statistic already carry their weights
+            return np.maximum(self.law.tail(values), self.pvalue)
+        largest = self.null.parts[family].max(axis=1, keepdims=True)
+        counts = statistic.reaches(largest, values).sum(axis=0)
+        return np.maximum((1 + counts) / (1 + len(largest)), self.pvalue)
+
+
+class Permutation:
+    exact = True
+    fewest_resamples = 1
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def pvalue(self, statistic: Statistic, plan: Plan, rng: np.random.Generator) -> Outcome:
+        return self._count(statistic, plan, rng, self._settings.n_resamples)
+
+    def _count(
+        self, statistic: Statistic, plan: Plan, rng: np.random.Generator, most: int
+    ) -> Outcome:
+        observed, stop_after = observe(statistic), self._settings.stop_after
+        (value,) = observed.tested
+        null = resample(
+            statistic, plan.scheme, rng, most, value, stop_after, self._settings.progress
+        )
+        hits, drawn = int(statistic.reaches(null.tested, value).sum()), len(null)
+        # Clopper and Pearson's interval. statsmodels has it, and takes a second to import.
+        low = betaincinv(hits, drawn - hits + 1, 0.025) if hits else 0.0
+        high = betaincinv(hits + 1, drawn - hits, 0.975) if hits < drawn else 1.0
+        return Outcome(observed, null, counted(hits, drawn, stop_after), (float(low), float(high)))
+
+
+def counted(hits: int, drawn: int, stop_after: int | None) -> float:
+    """(1 + hits) / (1 + B); or Besag and Clifford's h / B, if the h-th hit ended the run."""
+    return hits / drawn if hits == stop_after else (1 + hits) / (1 + drawn)

@@ -1,0 +1,211 @@
+"""The one place where data, design, statistic and null meet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .designs import LABELS, make_plan
+from .designs.plan import Plan
+from .estimators.averaging import quick_smi
+from .inputs.checks import check_choice
+from .inputs.options import Settings
+from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns, warn
+from .inputs.seeds import stream
+from .inputs.tables import Layout, read_table
+from .nulls import choose_null
+from .nulls.permutation import Outcome
+from .nulls.sequential import Step, Tally
+from .resampling.batches import resample
+from .resampling.statistic import Statistic
+from .resampling.tails import null_curve
+from .results.excerpt import Excerpt, Names
+from .results.independence_result import Component, IndependenceResult, Lag
+from .runtime.threads import side_by_side, thread_limit
+from .statistics import STATISTICS
+from .statistics.method import Method
+
+_PILOT_RESAMPLES = 64  # enough for a median and a scale
+_NAMING_LEVEL = 0.05  # a component's columns are named only if it is this significant
+_TWO_THREAD_ROWS = 700  # from which the sides repay a thread each
+
+
+def read(x: Any, y: Any, settings: Settings) -> Sample:
+    arguments = {"x": x, "y": y}
+    if settings.given is not None:
+        arguments["z"] = read_table(settings.given, "z", indicators=False)
+    labels = {name: data for name in LABELS if (data := getattr(settings, name)) is not None}
+    return read_sample(arguments, missing=settings.missing, labels=labels)
+
+
+def choose_statistic(name: str, sample: Sample, settings: Settings) -> type[Method]:
+    """The method of that name; "smi" leaves the choice to the option `estimator`."""
+    if name == "smi":
+        name = check_choice("estimator", settings.estimator, STATISTICS)
+    method = STATISTICS[check_choice("test", name, ["smi", *STATISTICS])]
+    method.check(settings, sample.nobs)
+    return method
+
+
+def run_tests(names: Sequence[str], sample: Sample, settings: Settings) -> list[IndependenceResult]:
+    """Run the named statistics on the same rows and the same resamples."""
+    methods, null = [choose_statistic(n, sample, settings) for n in names], choose_null(settings)
+    with thread_limit(settings.n_jobs):
+        plan = make_plan(sample, settings)
+        columns = Names(*(_varying_names(sample[r], getattr(plan, r)) for r in "xy"))
+        plan = plan.varying()
+        notes = (*plan.notes, *map(warn, plan.cautions + _constant_sides(plan, sample)))
+        results = []
+        for method in (build(settings, plan) for build in methods):
+            result = IndependenceResult(
+                test=method.title,
+                statistic_name=method.statistic_name,
+                method=settings.method,
+                design=plan.design,
+                hypothesis=plan.hypothesis,
+                exact=plan.exact and null.exact,
+                seed=settings.rng,
+                data=replace(sample.describe(), nobs=len(plan.rows)),
+                notes=notes,
+                _smi_scope=plan.scope,
+            )
+            if not plan.constant:
+                statistic = bind(method)
+                outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
+                result = _with_outcome(result, outcome, statistic, plan, columns)
+                del statistic  # its memory is needed for the estimate
+            smi = method.smi(result.statistic, partial(quick_smi, plan.x, plan.y, settings))
+            results.append(replace(result, smi=smi))
+    return results
+
+
+def bind(method: Method, y_side: Any = None) -> Statistic:
+    """The method's statistic on its plan's values, adapted to the design."""
+    plan = method.plan
+    x, y = (plan.x, "x", plan.y.shape[1]), (plan.y, "y", plan.x.shape[1])
+    if plan.rebind is not None:
+        x_side = method.prepare(*x)
+        statistic = plan.rebind(
+            lambda new: method.bind(x_side, method.prepare(new, *y[1:])), plan.y
+        )
+    elif y_side is not None:
+        statistic = method.bind(method.prepare(*x), y_side)
+    else:
+        statistic = method.bind(
+            *side_by_side(method.prepare, (x, y), len(plan.x) >= _TWO_THREAD_ROWS)
+        )
+    if not plan.free:
+        rng = stream(method.settings.rng, "pilot")
+        pilot = partial(resample, statistic, plan.scheme, rng, _PILOT_RESAMPLES)
+        statistic = method.restrict(statistic, pilot)
+    return plan.adapt(statistic) if plan.adapt else statistic
+
+
+@dataclass(frozen=True)
+class Screener:
+    """Runs many tests that share a design, each with its own x and y. NaN marks a missing cell."""
+
+    method: type[Method]
+    shared: Sample
+    settings: Settings
+
+    @classmethod
+    def of(cls, method: type[Method], sample: Sample, settings: Settings) -> "Screener":
+        """It is sent with every task, so it holds neither x nor y."""
+        blank = Block.of(np.empty((sample.nobs, 0)), Layout("", (), False, ()))
+        shared = replace(sample, blocks=sample.blocks | {"x": blank, "y": blank})
+        return cls(method, shared, Settings(**vars(settings) | {"progress": False}))
+
+    def run(self, step: Step, tests: list[tuple[Tally, NDArray, NDArray]]) -> list[Tally]:
+        tallies, target = [], dict[Any, Any]()
+        for tally, x, y in tests:
+            rows = ~(np.isnan(x).any(axis=1) | np.isnan(y).any(axis=1))
+            tally = replace(tally, nobs=int(rows.sum()))
+            try:
+                tallies.append(self._run_one(step, tally, self._sample(x, y, rows), target))
+            except ValueError as error:  # one column's refusal must not end the others' tests
+                tallies.append(replace(tally, skipped=str(error)))
+        return tallies
+
+    def _sample(self, x: NDArray, y: NDArray, rows: NDArray) -> Sample:
+        if rows.sum() < MIN_ROWS:
+            raise ValueError(f"fewer than {MIN_ROWS} complete rows")
+        sample = self.shared.subset(rows)
+        pair = {
+            "x": Block.of(x[rows], sample["x"].layout),
+            "y": Block.of(y[rows], sample["y"].layout),
+        }
+        return replace(sample, blocks=sample.blocks | pair)
+
+    def _run_one(self, step: Step, tally: Tally, sample: Sample, target: dict[Any, Any]) -> Tally:
+        plan = make_plan(sample, self.settings).varying()
+        if plan.constant:
+            return replace(tally, statistic=0.0, pvalue=1.0, skipped="constant")
+        method, width = self.method(self.settings, plan), plan.x.shape[1]
+        arrays = plan.y, plan.strata, plan.covariate_basis
+        source = width, *(None if array is None else array.tobytes() for array in arrays)
+        if source not in target:  # consecutive tests mostly share their y
+            target.clear()
+            target[source] = method.prepare(plan.y, "y", width)
+        tally = replace(tally, design=plan.design, notes=plan.notes, cautions=plan.cautions)
+        return step(replace(tally, nobs=len(plan.x)), bind(method, target[source]), plan)
+
+    def whole_test(self, max_t: bool, tally: Tally, statistic: Statistic, plan: Plan) -> Tally:
+        """The step that runs a test to its end: for max-T, on resamples that all tests share."""
+        rng = stream(self.settings.rng, "screen", 0 if max_t else tally.place)
+        outcome = choose_null(self.settings).pvalue(statistic, plan, rng)
+        values = np.append(outcome.observed.tested, outcome.null.tested)
+        return replace(
+            tally,
+            statistic=statistic.reported(outcome.observed).item(),
+            pvalue=outcome.pvalue,
+            drawn=len(outcome.null),
+            scores=statistic.comparable(values) if max_t else None,
+        )
+
+
+def _varying_names(block: Block, values: NDArray) -> list[str]:
+    return [name for name, kept in zip(block.names, varying_columns(values), strict=True) if kept]
+
+
+def _constant_sides(plan: Plan, sample: Sample) -> tuple[str, ...]:
+    return tuple(
+        f"{role} is constant{' given z' * ('z' in sample.blocks and not sample[role].constant)}, "
+        "so nothing can depend on it: p = 1."
+        for role in "xy"
+        if not getattr(plan, role).size
+    )
+
+
+def _with_outcome(
+    result: IndependenceResult, outcome: Outcome, statistic: Statistic, plan: Plan, names: Names
+) -> IndependenceResult:
+    components, carriers, lags = [], {}, []
+    if statistic.components:
+        pvalues = outcome.adjusted("component", statistic)
+        carriers = statistic.carriers(statistic.identity()) if min(pvalues) <= _NAMING_LEVEL else {}
+        figures = zip(
+            outcome.observed.parts["component"][0].tolist(), pvalues.tolist(), strict=True
+        )
+        for (name, sees), (evidence, p) in zip(statistic.components.items(), figures, strict=True):
+            carrying = names.at(*carriers[name]) if p <= _NAMING_LEVEL else ((), ())
+            components.append(Component(name, sees, evidence, p, *carrying))
+    if plan.lags:
+        values = statistic.report(outcome.observed.parts["lag"][0])
+        lags = list(map(Lag, plan.lags, values, outcome.adjusted("lag", statistic)))
+    best_lag = max(lags, key=lambda lag: lag.statistic).lag if lags else 0
+    excerpt = Excerpt.of(plan.x, plan.y, names, carriers, best_lag, result.seed)
+    return replace(
+        result,
+        statistic=statistic.reported(outcome.observed).item(),
+        pvalue=outcome.pvalue,
+        pvalue_interval=outcome.interval,
+        null_distribution=statistic.reported(outcome.null),
+        _components=tuple(components),
+        _lags=tuple(lags),
+        _excerpt=excerpt,
+        _null_curve=null_curve(outcome.law, statistic.report) if outcome.law else None,
+    )

@@ -1,1 +1,0 @@
-"""The steps between the public functions and the engine, which several of them share."""

@@ -1,0 +1,1 @@
+"""What designs, statistics and nulls share: resamples, their scores, and tails."""

@@ -1,0 +1,37 @@
+"""Resampling schemes: each draws orders of the rows of y that its null makes equally likely.
+
+A scheme uses a fixed count of uniform numbers for each order, so the orders that a seed gives do
+not depend on how they are batched.
+"""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from ..kernels.shuffling import shuffle_groups
+
+
+class Scheme(Protocol):
+    def draw(self, rng: np.random.Generator, size: int) -> NDArray: ...
+
+
+def arrangements(groups: NDArray) -> int:
+    """The number of permutations within the groups, up to a cap far above any that matters."""
+    return round(np.exp(min(gammaln(np.bincount(groups) + 1).sum(), 30)))
+
+
+class WithinGroups:
+    """Any permutation that keeps each row in its group; with no groups, any at all."""
+
+    def __init__(self, groups: NDArray | None, n: int) -> None:
+        groups = np.zeros(n, np.intp) if groups is None else groups
+        sizes = np.bincount(groups)
+        self._rows = np.argsort(groups, kind="stable").astype(np.int32)
+        self._starts = np.repeat(np.cumsum(sizes) - sizes, sizes).astype(np.int32)
+
+    def draw(self, rng: np.random.Generator, size: int) -> NDArray:
+        orders = np.empty((size, len(self._rows)), np.int32)
+        shuffle_groups(self._rows, self._starts, rng.random(orders.shape), orders)
+        return orders

@@ -1,0 +1,1 @@
+"""The default statistic: several views of the slices, pooled."""

@@ -1,0 +1,126 @@
+"""One side's features for the low-order terms of the adaptive test.
+
+Everything here is chosen from one side alone, so it is the same in every permutation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.scaling import rescale, unit_rows
+from ...kernels.products import WIDTH
+from ..mantel import invariants
+
+MAX_COMPONENTS = 128  # bounds the cost of a resample on wide data
+_CLIP = 4.0  # robust standard deviations
+_RIDGE = 0.1  # of a column's variance, added before whitening
+_EXACT_SIDE = 512  # past which an exact eigendecomposition takes over 50 ms
+_CHUNK = 4096  # rows that stay in cache
+
+
+@dataclass(frozen=True)
+class Features:
+    """Centred float32 columns, and for each kind of feature a weight on each and the invariants."""
+
+    values: NDArray
+    weights: dict[str, NDArray]
+    invariants: dict[str, NDArray]
+
+    def of_kind(self, kind: str) -> NDArray:
+        used = np.flatnonzero(self.weights[kind])
+        values, weights = self.values[:, used[0] : used[-1] + 1], self.weights[kind][used]
+        return values if (weights == 1).all() else values * np.sqrt(weights)
+
+
+def tame(data: NDArray, standardize: bool, strata: NDArray | None) -> tuple[NDArray, NDArray]:
+    """Unit-variance columns with outliers pulled in, as rows; and the columns' relative scales."""
+    scaled = rescale(data, standardize)
+    spreads = scaled.spreads.clip(1e-100)
+    columns = np.divide(scaled.values.T, spreads[:, None], order="C")
+    if strata is not None:
+        columns = unit_rows(_remove_stratum_effects(columns.clip(-3 * _CLIP, 3 * _CLIP), strata))
+    return unit_rows(columns.clip(-_CLIP, _CLIP, out=columns)), spreads
+
+
+def project(directions: NDArray, rows: NDArray) -> NDArray:
+    """Rounding to float32 gives identical observations identical projections, as BLAS does not."""
+    slices = np.empty((len(directions), rows.shape[1]), np.float32)
+    for first in range(0, rows.shape[1], _CHUNK):
+        slices[:, first : first + _CHUNK] = directions @ rows[:, first : first + _CHUNK]
+    return slices
+
+
+def pack(
+    parts: list[NDArray], multiple: int, strata: NDArray | None, basis: NDArray | None
+) -> NDArray:
+    """Rows of features as padded float32 columns, less what the strata and `basis` explain."""
+    count, n = sum(map(len, parts)), parts[0].shape[1]
+    packed, first = np.zeros((n, count + -count % multiple), np.float32), 0
+    for part in filter(len, parts):
+        part = part if basis is None else part - part @ basis @ basis.T
+        means = part.mean(axis=1, keepdims=True, dtype=float).astype(part.dtype)
+        centred = part - (means if strata is None else _stratum_means(part, strata)[:, strata])
+        centred[np.ptp(centred, axis=1) < 1e-5] = 0
+        for start in range(0, n, _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            packed[rows, first : first + len(part)] = centred[:, rows].T
+        first += len(part)
+    return packed
+
+
+def build_features(
+    scores: NDArray,
+    sizes: list[NDArray],
+    radius: NDArray,
+    strata: NDArray | None,
+    basis: NDArray | None,
+    rng: np.random.Generator,
+) -> Features:
+    """From rows of linear `scores`, of slices' absolute values, and of distance from the centre."""
+    components, variances = _principal_components(scores, rng)
+    values = pack([components, *sizes, radius[None]], WIDTH, strata, basis)
+    ends = np.cumsum([len(components), sum(map(len, sizes)), 1])
+    spans = {
+        "linear": (slice(0, ends[0]), 1.0),
+        "whitened": (
+            slice(0, ends[0]),
+            1 / (variances + _RIDGE * variances.sum() / len(scores) + 1e-12),
+        ),
+        "size": (slice(ends[0], ends[1]), 1.0),
+        "radius": (slice(ends[1], ends[2]), 1.0),
+    }
+    features = Features(values, {}, {})
+    for kind, (span, weight) in spans.items():
+        features.weights[kind] = np.zeros(ends[2] + -ends[2] % 4, np.float32)
+        features.weights[kind][span] = weight
+        features.invariants[kind] = invariants.of_features(features.of_kind(kind), rng)
+    return features
+
+
+def _principal_components(scores: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """The leading components' scores and variances: in their terms, whitening is a weighting."""
+    d, n = scores.shape
+    if min(d, n) > _EXACT_SIDE:  # a randomised range finder keeps the cost linear in n and in d
+        basis = rng.standard_normal((d, 2 * MAX_COMPONENTS))
+        for _ in range(2):
+            basis = np.linalg.qr(scores @ (scores.T @ basis)).Q
+        scores = basis.T @ scores
+    wide = len(scores) > n
+    eigenvalues, vectors = np.linalg.eigh(scores.T @ scores if wide else scores @ scores.T)
+    top = slice(-1, -MAX_COMPONENTS - 1, -1)
+    eigenvalues, vectors = eigenvalues[top].clip(0), np.ascontiguousarray(vectors[:, top].T)
+    return vectors * np.sqrt(eigenvalues)[:, None] if wide else vectors @ scores, eigenvalues / n
+
+
+def _stratum_means(rows: NDArray, strata: NDArray) -> NDArray:
+    return np.array([np.bincount(strata, row) for row in rows]) / np.bincount(strata)
+
+
+def _remove_stratum_effects(rows: NDArray, strata: NDArray) -> NDArray:
+    """Subtract each stratum's mean, shrunk as a random effect: a noisy mean would blur shapes."""
+    rows, sizes = rows - rows.mean(axis=1, keepdims=True), np.bincount(strata)
+    means, n = _stratum_means(rows, strata), len(strata)
+    within = np.sum((rows - means[:, strata]) ** 2, axis=1, keepdims=True) / max(n - len(sizes), 1)
+    between = np.maximum(means**2 @ sizes[:, None] - (len(sizes) - 1) * within, 0) / n
+    return rows - (means * between / (between + within / sizes + 1e-300))[:, strata]

@@ -1,0 +1,144 @@
+"""The adaptive statistic: the Gaussian part of SMI and its residual, seen several ways."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.checks import check_count
+from ...inputs.options import Settings
+from ...inputs.scaling import unit_rows
+from ...kernels.shuffling import invert_orders
+from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
+from ..method import Method
+from . import views
+from .scoring import OverlapViews, ProductViews, RegressionViews, Surprises
+from .sides import Side, prepare_side
+from .views import VIEWS, Evidence, PooledLaw
+
+_MAX_SLICES = 1000  # a side's; every one meets every column of the other side
+_MOST_CARRIERS = 3  # that a sentence can name
+_PILOT_NOISE = 0.8  # one standard error of a pilot's scale is put down to chance
+
+
+class AdaptiveMethod(Method):
+    title, statistic_name = "Adaptive SMI test", "pooled evidence"
+
+    @classmethod
+    def check(cls, settings: Settings, nobs: int) -> None:
+        check_count("n_slices", settings.n_slices or 1, most=_MAX_SLICES)
+        check_count("n_neighbors", settings.n_neighbors, most=nobs - 1)
+        if settings.slice_dim > 1:
+            raise ValueError('slice_dim above 1 needs estimator="ksg".')
+
+    def prepare(self, values: NDArray, role: str, other_width: int) -> Side:
+        return prepare_side(values, role, other_width, self.plan, self.settings)
+
+    def bind(self, x: Side, y: Side) -> Statistic:
+        # Counts of neighbours cannot be regressed on covariates, as features can.
+        return Adaptive(x, y, with_overlaps=self.plan.covariate_basis is None)
+
+    def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
+        return Rescaled(statistic, pilot().parts["component"])
+
+    def smi(self, statistic: float, estimate: Callable[[], float]) -> float:
+        return estimate()
+
+
+class Adaptive(Evidence):
+    def __init__(self, x: Side, y: Side, with_overlaps: bool) -> None:
+        self._x, self._y, self.nobs = x, y, len(x.columns)
+        kinds = [view.name for view in VIEWS if view.family == "products"]
+        self._products = ProductViews(x.features, y.features, kinds)
+        self._on_x = RegressionViews(x.regression, y.columns, len(y.searched), y.column_invariants)
+        self._on_y = RegressionViews(y.regression, x.columns, len(x.searched), x.column_invariants)
+        self._overlap = OverlapViews(x.overlap, y.overlap) if with_overlaps else None
+        scorers = self._products, self._on_x, self._on_y, self._overlap
+        self.cost = (self.nobs + 100) * (10 + sum(s.row_cost for s in scorers if s))
+
+    def surprises(self, orders: NDArray) -> dict[str, Surprises]:
+        """Each view's -log p, by its family and its name."""
+        return {
+            "products": self._products.scores(orders),
+            "x predicts y": self._on_x.scores(orders),
+            "y predicts x": self._on_y.scores(_invert(orders)),
+            "overlap": self._overlap.scores(orders) if self._overlap else {},
+        }
+
+    def evaluate(self, orders: NDArray) -> Scores:
+        found, blind = self.surprises(orders), np.zeros(len(orders))
+        return views.pool_views(np.array([found[v.family].get(v.name, blind) for v in VIEWS]))
+
+    def law(self) -> PooledLaw:
+        return PooledLaw(float(self._products.moments.skew[0]))
+
+    def carriers(self, order: NDArray) -> Carriers:
+        products = self._products.scores(order)
+        curve = max(("linear", "size"), ("size", "linear"), key=lambda kinds: products[kinds][0])
+        pairs = self._pair_progress(order)
+        best_x, best_y = np.unravel_index(pairs.argmax(), pairs.shape)
+        x, y = self._x.searched, self._y.searched
+        return {
+            views.TREND: self._product_carriers(order, "linear", "linear"),
+            views.CURVE: self._product_carriers(order, *curve),
+            views.SPREAD: self._product_carriers(order, "size", "size"),
+            views.SLICES: (x[leading(pairs.sum(axis=1))], y[leading(pairs.sum(axis=0))]),
+            views.COLUMNS: (x[[best_x]], y[[best_y]]),
+        }
+
+    def _product_carriers(
+        self, order: NDArray, x_kind: str, y_kind: str
+    ) -> tuple[NDArray, NDArray]:
+        x_partner = self._y.features.of_kind(y_kind)[order[0]]
+        y_partner = self._x.features.of_kind(x_kind)[_invert(order)[0]]
+        return _correlated(self._x, x_kind, x_partner), _correlated(self._y, y_kind, y_partner)
+
+    def _pair_progress(self, order: NDArray) -> NDArray:
+        """For each pair of searched columns, the best that any k-NN view makes of it."""
+        pairs = np.maximum(
+            self._on_x.pair_progress(order), self._on_y.pair_progress(_invert(order)).T
+        )
+        if self._overlap:
+            overlap = self._overlap.pair_progress(order)
+            corner = pairs[: overlap.shape[0], : overlap.shape[1]]
+            np.maximum(corner, overlap, out=corner)
+        return pairs.clip(0)
+
+
+class Rescaled(Adapter):
+    """Pooled evidence whose components are put back on one scale under a restricted design.
+
+    The closed-form moments assume free permutation. Pilot orders from the design, drawn apart from
+    those of the test, give each component's null median and mean excess over it; for -log p these
+    would be log 2 and 1. A pilot has the same law whichever arrangement was observed, so an exact
+    test stays exact.
+    """
+
+    def __init__(self, inner: Statistic, pilot: NDArray) -> None:
+        super().__init__(inner)
+        self._medians = np.median(pilot, axis=0)
+        excess = 2 * np.maximum(pilot - self._medians, 0).mean(axis=0)
+        self._scales = np.maximum(_PILOT_NOISE * excess, 1)
+
+    def evaluate(self, orders: NDArray) -> Scores:
+        components = (
+            self._inner.evaluate(orders).parts["component"] - self._medians
+        ) / self._scales
+        return views.pool(components + np.log(2 * views.COMPONENT_WEIGHTS))
+
+
+def leading(shares: NDArray) -> NDArray:
+    """The few columns that have at least half the largest share."""
+    top = np.argsort(-shares, kind="stable")[:_MOST_CARRIERS]
+    return top[shares[top] >= shares[top[0]] / 2]
+
+
+def _correlated(side: Side, kind: str, partner: NDArray) -> NDArray:
+    columns = side.tamed if kind == "linear" else unit_rows(np.abs(side.tamed))
+    return leading(np.square(columns @ partner).sum(axis=1))
+
+
+def _invert(orders: NDArray) -> NDArray:
+    inverse = np.empty_like(orders)
+    invert_orders(orders, inverse)
+    return inverse

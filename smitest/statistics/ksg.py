@@ -1,0 +1,57 @@
+"""The published test statistic: the KSG estimate of SMI itself."""
+
+import copy
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..estimators.neighbours import ksg_information
+from ..estimators.slices import Slicer, SortedSlices
+from ..inputs.options import Settings
+from ..inputs.sample import check_slicing
+from ..inputs.scaling import Scaled, rescale
+from ..inputs.seeds import stream
+from ..resampling.statistic import Scores, Statistic
+from .method import Method
+
+DEFAULT_SLICES = 1000  # as published
+_KEPT_BYTES, _POINT_BYTES = 2**29, 24  # an eighth of the memory limit
+_PLANE_COST, _SPACE_COST = 60, 400  # nanoseconds for one coordinate of one row
+
+
+class KsgMethod(Method):
+    title, statistic_name = "SMI test (KSG)", "SMI, nats"
+
+    def prepare(self, values: NDArray, role: str, other_width: int) -> Scaled:
+        check_slicing({role: values}, self.settings.slice_dim, self.settings.n_neighbors)
+        return rescale(values, self.settings.standardize)
+
+    def bind(self, x: Scaled, y: Scaled) -> Statistic:
+        slicer = Slicer([x, y], self.settings.slice_dim, self.settings.n_neighbors)
+        return MeanKsg(slicer, self.settings)
+
+    def smi(self, statistic: float, estimate: Callable[[], float]) -> float:
+        return estimate() if self.plan.lags else statistic
+
+
+class MeanKsg(Statistic):
+    """Slices are sorted once and kept; past half a gigabyte, once for each batch of orders."""
+
+    def __init__(self, slicer: Slicer, settings: Settings) -> None:
+        self._slicer, self._settings, self.nobs = slicer, settings, slicer.nobs
+        self._count = slicer.useful_slices(settings.n_slices or DEFAULT_SLICES)
+        points = self._count * self.nobs * slicer.slice_dim
+        self._kept = (
+            list(map(copy.deepcopy, self._sort())) if _POINT_BYTES * points <= _KEPT_BYTES else None
+        )
+        self.cost = points * slicer.effort * (_PLANE_COST if slicer.slice_dim == 1 else _SPACE_COST)
+
+    def _sort(self) -> Iterator[SortedSlices]:
+        for draw in self._slicer.draws(stream(self._settings.rng, "slices"), self._count):
+            yield from self._slicer.sort(draw)
+
+    def evaluate(self, orders: NDArray) -> Scores:
+        n_x, k = self._slicer.slice_dim, self._settings.n_neighbors
+        values = [ksg_information(slices, n_x, orders, k) for slices in self._kept or self._sort()]
+        return Scores(np.hstack(values).mean(axis=1))

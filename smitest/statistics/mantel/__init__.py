@@ -1,0 +1,1 @@
+"""Permutation moments of sums over pairs of rows, and the gamma laws that they give."""

@@ -1,0 +1,102 @@
+"""The invariants that `moments` needs, for a centred matrix held in any of several forms."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+SKETCH_ROWS = 100  # gives the moments to about a tenth, which only weights the views
+_EXACT_CUBE_ROWS = 400  # past which a matrix product outlasts the other sums
+_PROBES = 24  # give the trace to about 1%
+
+
+def of_matrix(a: NDArray, rng: np.random.Generator) -> NDArray:
+    """Of a matrix in full. Past 400 rows trace(A³) is estimated, to about 1%, in O(n²)."""
+    d, squares = a.diagonal(), np.einsum("ij,ij->i", a, a)
+    cubes = sum(np.vdot(rows * rows, rows) for rows in np.array_split(a, 1 + a.size // 2**15))
+    cube = np.vdot(a @ a, a) if len(a) <= _EXACT_CUBE_ROWS else _trace_of_cube(a, rng)
+    return _collect(d, np.ones(()), squares.sum(), cubes, d @ squares, d @ a @ d, cube)
+
+
+def of_features(features: NDArray, rng: np.random.Generator) -> NDArray:
+    """Of F F', for centred F. Only the sum of cubes, which matters least, comes from a sketch."""
+    if features.shape[1] == 1:
+        return of_columns(features)[0]
+    gram = features.T @ features
+    d = np.einsum("ij,ij->i", features, features)
+    parts = (slice(first, first + 2**14) for first in range(0, len(d), 2**14))
+    da2 = sum(float(np.vdot((features[p].T * d[p]) @ features[p], gram)) for p in parts)
+    pulled = (d @ features).astype(float)
+    rows, weights = sketch_rows(d, rng)
+    sketch = features[rows] @ features[rows].T
+    np.fill_diagonal(sketch, 0)
+    cubes = weights @ (sketch * sketch * sketch) @ weights + (d * d) @ d
+    gram = gram.astype(float)
+    return _collect(
+        d, np.ones(()), np.vdot(gram, gram), cubes, da2, pulled @ pulled, np.vdot(gram @ gram, gram)
+    )
+
+
+def of_columns(features: NDArray) -> NDArray:
+    """Of f f', for each centred column f."""
+    squares = features * features
+    m2, m3, m4, m6 = (
+        terms.sum(axis=0, dtype=float)
+        for terms in (squares, squares * features, squares * squares, squares * squares * squares)
+    )
+    return np.stack([m2, m4, m2**2, m6, m3**2, m4 * m2, m3**2, m2**3], axis=-1)
+
+
+def of_cells(a: NDArray, sizes: NDArray) -> NDArray:
+    """Of matrices whose row and column c stand for ``sizes[..., c]`` identical ones."""
+    d, weighted = np.einsum("...ii->...i", a), a * sizes[..., None, :]
+    squares, pulled = np.sum(weighted * a, axis=-1), np.sum(weighted * d[..., None, :], axis=-1)
+    a2, cubes, da2, dad, cube = (
+        np.sum(sizes * rows, axis=-1)
+        for rows in (
+            squares,
+            np.sum(weighted * a * a, axis=-1),
+            d * squares,
+            d * pulled,
+            np.sum(weighted @ a * weighted, axis=-1),
+        )
+    )
+    return _collect(d, sizes, a2, cubes, da2, dad, cube)
+
+
+def of_sketch(sketch: NDArray, rows: NDArray, weights: NDArray, d: NDArray) -> NDArray:
+    """Of a matrix known by its diagonal `d`, and on the rows and columns of `sketch_rows`."""
+    off = sketch.astype(float)
+    np.fill_diagonal(off, 0)
+    weighted, own = off * weights, d[rows] * weights
+    squares, d3 = np.sum(weighted * off, axis=1), (d * d) @ d
+    cubes = weights @ np.sum(weighted * off * off, axis=1) + d3
+    cube = np.vdot(weighted @ weighted, weighted.T) + 3 * own @ squares + d3
+    varying = d - d.mean()  # rows sum to 0, so the mean adds only noise to d'Ad
+    dad = (varying[rows] * weights) @ off @ (varying[rows] * weights) + varying**2 @ d
+    a2, da2 = weights @ squares + d @ d, own @ squares + d3
+    return _collect(d, np.ones(()), a2, cubes, da2, dad, cube)
+
+
+def sketch_rows(diagonal: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """A sample of rows that favours large ones, and the number of rows that each stands for."""
+    n = len(diagonal)
+    if n <= SKETCH_ROWS:
+        return np.arange(n), np.ones(n)
+    sizes = diagonal + diagonal.mean() + 1e-30
+    priorities = sizes / (1 - rng.random(n))  # priority sampling, which is unbiased for sums
+    cutoff, *rows = np.argpartition(priorities, n - SKETCH_ROWS - 1)[-SKETCH_ROWS - 1 :]
+    return np.array(rows), np.maximum(1, priorities[cutoff] / sizes[rows])
+
+
+def _collect(d: NDArray, sizes: NDArray, *sums: NDArray | np.floating | float) -> NDArray:
+    a2, a3, da2, dad, cube = sums
+    d = d.astype(float)
+    t, d2, d3 = ((sizes * terms).sum(axis=-1) for terms in (d, d * d, d * d * d))
+    return np.array([t, d2, a2, d3, a3, da2, dad, cube], float).T
+
+
+def _trace_of_cube(a: NDArray, rng: np.random.Generator) -> float:
+    """Exact on the leading subspace, and by random probes on the rest (Hutch++)."""
+    basis = np.linalg.qr(a @ rng.standard_normal((len(a), _PROBES))).Q
+    probes = rng.standard_normal((len(a), _PROBES)) / np.sqrt(_PROBES)
+    images = a @ np.hstack([basis, probes - basis @ (basis.T @ probes)])
+    return float(np.vdot(images, a @ images))
