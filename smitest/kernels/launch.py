@@ -72,7 +72,10 @@ def _launcher(share: Any) -> Any:
     (signature,) = share.nopython_signatures
     arrays = numba.types.Tuple(signature.args[2:])
     kinds = numba.types.FunctionType(signature), numba.boolean[::1], arrays
-    return _compiled(_all_shares, f"{share.__name__}_parallel", kinds, parallel=True)
+    compiled = share.get_compile_result(signature)
+    share.get_compile_result = lambda _: compiled  # else every launch looks it up by type, twice
+    launcher = _compiled(_all_shares, f"{share.__name__}_parallel", kinds, parallel=True)
+    return launcher.get_overload(kinds)
 
 
 def _compiled(function: Any, name: str, kinds: tuple[Any, ...], **options: Any) -> Any:

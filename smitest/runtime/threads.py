@@ -75,6 +75,9 @@ def numba_pool(threads: int) -> Iterator[None]:
         if not _pool_started():
             _start_pool()
         before = numba.get_num_threads()
+        if before == threads:
+            yield
+            return
         numba.set_num_threads(threads)
         try:
             yield

@@ -61,11 +61,17 @@ COMPONENT_WEIGHTS = np.array([np.exp(_LOG_WEIGHTS[members]).sum() for members in
 def pool_views(surprises: NDArray) -> Scores:
     """From each view's -log p, in the order of `VIEWS`, a row a view."""
     terms = surprises + _LOG_WEIGHTS[:, None]
-    return pool(np.column_stack([np.logaddexp.reduce(terms[members]) for members in _MEMBERS]))
+    return pool(np.array([log_sum(terms[members]) for members in _MEMBERS]).T)
 
 
 def pool(components: NDArray) -> Scores:
-    return Scores(np.logaddexp.reduce(components, axis=1), {"component": components})
+    return Scores(log_sum(components.T), {"component": components})
+
+
+def log_sum(rows: NDArray) -> NDArray:
+    """``np.logaddexp.reduce``, in a third of its time."""
+    largest = rows.max(axis=0)
+    return largest + np.log(np.exp(rows - largest).sum(axis=0))
 
 
 class Evidence(Statistic):
