@@ -1,6 +1,6 @@
 """The one place where data, design, statistic and null meet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .designs import LABELS, make_plan
+from .designs import LABELS, Design, make_plan
 from .designs.plan import Plan
 from .estimators.averaging import quick_smi
 from .inputs.checks import check_choice
+from .inputs.labels import read_time
 from .inputs.options import Settings
 from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns, warn
-from .inputs.seeds import stream
+from .inputs.seeds import fixed_stream, stream
 from .inputs.tables import Layout, read_table
 from .nulls import choose_null
 from .nulls.permutation import Outcome
 from .nulls.sequential import Step, Tally
 from .resampling.batches import resample
+from .resampling.lags import Lagged, Shifted
 from .resampling.statistic import Statistic
 from .resampling.tails import null_curve
 from .results.excerpt import Excerpt, Names
@@ -35,8 +37,10 @@ _TWO_THREAD_ROWS = 700  # from which the sides repay a thread each
 
 def read(x: Any, y: Any, settings: Settings) -> Sample:
     arguments = {"x": x, "y": y}
-    if settings.given is not None:
+    if settings.given is not None and getattr(settings.given, "shape", ())[1:] != (0,):
         arguments["z"] = read_table(settings.given, "z", indicators=False)
+    if settings.time is not None:
+        arguments["time"] = read_time(settings.time)
     labels = {name: data for name in LABELS if (data := getattr(settings, name)) is not None}
     return read_sample(arguments, missing=settings.missing, labels=labels)
 
@@ -50,16 +54,22 @@ def choose_statistic(name: str, sample: Sample, settings: Settings) -> type[Meth
     return method
 
 
-def run_tests(names: Sequence[str], sample: Sample, settings: Settings) -> list[IndependenceResult]:
+def run_tests(
+    names: Sequence[str],
+    sample: Sample,
+    settings: Settings,
+    designs: Iterable[Design] | None = None,
+) -> list[IndependenceResult]:
     """Run the named statistics on the same rows and the same resamples."""
     methods, null = [choose_statistic(n, sample, settings) for n in names], choose_null(settings)
     with thread_limit(settings.n_jobs):
-        plan = make_plan(sample, settings)
+        plan = make_plan(sample, settings, designs)
         columns = Names(*(_varying_names(sample[r], getattr(plan, r)) for r in "xy"))
-        plan = plan.varying()
-        notes = (*plan.notes, *map(warn, plan.cautions + _constant_sides(plan, sample)))
+        plan, used = plan.varying(), len(plan.rows)
+        notes = (*plan.notes, *map(warn, _constant_sides(plan, sample)))
         results = []
         for method in (build(settings, plan) for build in methods):
+            statistic = None if plan.constant else bind(method)
             result = IndependenceResult(
                 test=method.title,
                 statistic_name=method.statistic_name,
@@ -68,40 +78,50 @@ def run_tests(names: Sequence[str], sample: Sample, settings: Settings) -> list[
                 hypothesis=plan.hypothesis,
                 exact=plan.exact and null.exact,
                 seed=settings.rng,
-                data=replace(sample.describe(), nobs=len(plan.rows)),
+                data=replace(sample.describe(), nobs=used, n_unused=sample.nobs - used),
                 notes=notes,
                 _smi_scope=plan.scope,
             )
-            if not plan.constant:
-                statistic = bind(method)
+            if statistic:
                 outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
                 result = _with_outcome(result, outcome, statistic, plan, columns)
-                del statistic  # its memory is needed for the estimate
+            del statistic  # its memory is needed for the estimate
             smi = method.smi(result.statistic, partial(quick_smi, plan.x, plan.y, settings))
             results.append(replace(result, smi=smi))
     return results
 
 
 def bind(method: Method, y_side: Any = None) -> Statistic:
-    """The method's statistic on its plan's values, adapted to the design."""
+    """The method's statistic on its plan's values, at each of the plan's lags."""
+    plan = method.plan
+    if adjustment := plan.adjustment:
+        x, y = (method.features(adjustment, role) for role in "xy")
+        multipliers = (partial(adjustment.products, partners=p) for p in plan.partners or [None])
+        each = [method.flip(x, y, multiply) for multiply in multipliers]
+    else:
+        statistic = _bind_to_orders(method, y_side)
+        each = [Shifted(statistic, partners) for partners in plan.partners] or [statistic]
+    return Lagged(each) if plan.lags else each[0]
+
+
+def _bind_to_orders(method: Method, y_side: Any) -> Statistic:
     plan = method.plan
     x, y = (plan.x, "x", plan.y.shape[1]), (plan.y, "y", plan.x.shape[1])
     if plan.rebind is not None:
         x_side = method.prepare(*x)
-        statistic = plan.rebind(
-            lambda new: method.bind(x_side, method.prepare(new, *y[1:])), plan.y
-        )
+        statistic = plan.rebind(lambda new: method.bind(x_side, method.prepare(new, *y[1:])))
     elif y_side is not None:
         statistic = method.bind(method.prepare(*x), y_side)
     else:
         statistic = method.bind(
             *side_by_side(method.prepare, (x, y), len(plan.x) >= _TWO_THREAD_ROWS)
         )
-    if not plan.free:
-        rng = stream(method.settings.rng, "pilot")
-        pilot = partial(resample, statistic, plan.scheme, rng, _PILOT_RESAMPLES)
-        statistic = method.restrict(statistic, pilot)
-    return plan.adapt(statistic) if plan.adapt else statistic
+    if plan.free:
+        return statistic
+    rng = fixed_stream("pilot", plan.x, plan.y)
+    return method.restrict(
+        statistic, partial(resample, statistic, plan.scheme, rng, _PILOT_RESAMPLES)
+    )
 
 
 @dataclass(frozen=True)
@@ -115,7 +135,7 @@ class Screener:
     @classmethod
     def of(cls, method: type[Method], sample: Sample, settings: Settings) -> "Screener":
         """It is sent with every task, so it holds neither x nor y."""
-        blank = Block.of(np.empty((sample.nobs, 0)), Layout("", (), False, ()))
+        blank = Block.of(np.empty((sample.nobs, 0)), Layout.of_numbers("", ()))
         shared = replace(sample, blocks=sample.blocks | {"x": blank, "y": blank})
         return cls(method, shared, Settings(**vars(settings) | {"progress": False}))
 
@@ -133,7 +153,7 @@ class Screener:
     def _sample(self, x: NDArray, y: NDArray, rows: NDArray) -> Sample:
         if rows.sum() < MIN_ROWS:
             raise ValueError(f"fewer than {MIN_ROWS} complete rows")
-        sample = self.shared.subset(rows)
+        sample = self.shared if rows.all() else self.shared.take(np.flatnonzero(rows))
         pair = {
             "x": Block.of(x[rows], sample["x"].layout),
             "y": Block.of(y[rows], sample["y"].layout),
@@ -145,12 +165,12 @@ class Screener:
         if plan.constant:
             return replace(tally, statistic=0.0, pvalue=1.0, skipped="constant")
         method, width = self.method(self.settings, plan), plan.x.shape[1]
-        arrays = plan.y, plan.strata, plan.covariate_basis
+        arrays = plan.y, plan.strata
         source = width, *(None if array is None else array.tobytes() for array in arrays)
         if source not in target:  # consecutive tests mostly share their y
             target.clear()
-            target[source] = method.prepare(plan.y, "y", width)
-        tally = replace(tally, design=plan.design, notes=plan.notes, cautions=plan.cautions)
+            target[source] = None if plan.adjustment else method.prepare(plan.y, "y", width)
+        tally = replace(tally, design=plan.design, notes=plan.notes)
         return step(replace(tally, nobs=len(plan.x)), bind(method, target[source]), plan)
 
     def whole_test(self, max_t: bool, tally: Tally, statistic: Statistic, plan: Plan) -> Tally:
@@ -160,7 +180,7 @@ class Screener:
         values = np.append(outcome.observed.tested, outcome.null.tested)
         return replace(
             tally,
-            statistic=statistic.reported(outcome.observed).item(),
+            statistic=statistic.report(outcome.observed.tested).item(),
             pvalue=outcome.pvalue,
             drawn=len(outcome.null),
             scores=statistic.comparable(values) if max_t else None,
@@ -172,8 +192,9 @@ def _varying_names(block: Block, values: NDArray) -> list[str]:
 
 
 def _constant_sides(plan: Plan, sample: Sample) -> tuple[str, ...]:
+    given = " given z" if "z" in sample.blocks else " given the design"
     return tuple(
-        f"{role} is constant{' given z' * ('z' in sample.blocks and not sample[role].constant)}, "
+        f"{role} is constant{given * (not sample[role].constant)}, "
         "so nothing can depend on it: p = 1."
         for role in "xy"
         if not getattr(plan, role).size
@@ -196,14 +217,16 @@ def _with_outcome(
     if plan.lags:
         values = statistic.report(outcome.observed.parts["lag"][0])
         lags = list(map(Lag, plan.lags, values, outcome.adjusted("lag", statistic)))
-    best_lag = max(lags, key=lambda lag: lag.statistic).lag if lags else 0
-    excerpt = Excerpt.of(plan.x, plan.y, names, carriers, best_lag, result.seed)
+    best = int(np.argmax([lag.statistic for lag in lags])) if lags else None
+    excerpt = Excerpt.of(
+        plan.x, plan.y, names, carriers, None if best is None else plan.partners[best]
+    )
     return replace(
         result,
-        statistic=statistic.reported(outcome.observed).item(),
+        statistic=statistic.report(outcome.observed.tested).item(),
         pvalue=outcome.pvalue,
         pvalue_interval=outcome.interval,
-        null_distribution=statistic.reported(outcome.null),
+        null_distribution=statistic.report(outcome.null.tested),
         _components=tuple(components),
         _lags=tuple(lags),
         _excerpt=excerpt,

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from scipy.interpolate import BSpline
 from scipy.special import digamma
 from scipy.stats import norm, rankdata
 
@@ -176,3 +177,33 @@ def adaptive(x, y, x_directions, y_directions):
         views.append((2, best_pair(x_each, y_each)))
     weights, surprises = np.transpose(views)
     return np.log(np.average(np.exp(surprises), weights=weights))
+
+
+def spline_gains(places, intervals, targets, ridge):
+    """The sum of squares that a ridge regression on cubic B-splines explains in each target."""
+    knots = np.arange(-3, intervals + 4) / intervals
+    design = 6 * BSpline.design_matrix(places, knots, 3).toarray()
+    sums = design.T @ targets
+    weights = np.linalg.solve(design.T @ design + ridge * np.eye(intervals + 3), sums)
+    return np.sum(sums * weights, axis=0)
+
+
+def group_products(x, y, groups, order):
+    return np.array([x[groups == g].T @ y[order][groups == g] for g in range(groups.max() + 1)])
+
+
+def flipped_products(x, y, design, clusters):
+    """For single features: the residuals' product, and each cluster's corrected term."""
+    hat = design @ np.linalg.pinv(design)
+    x, y = x - hat @ x, y - hat @ y
+    terms = []
+    for rows in (np.flatnonzero(clusters == c) for c in range(clusters.max() + 1)):
+        block = hat[np.ix_(rows, rows)]
+        between = block.sum() / len(rows)
+        within = (block.trace() - between) / max(len(rows) - 1, 1)
+        a, b = x[rows], y[rows]
+        of_means = len(rows) * a.mean() * b.mean()
+        shares = np.sqrt(1 - np.minimum([between, within], 0.9))
+        terms.append(of_means / shares[0] + (a @ b - of_means) / shares[1])
+    expected = 0.85 * x**2 @ hat @ y**2
+    return x @ y, np.array(terms) * np.sqrt(max(expected / (x**2 @ y**2), 1))

@@ -234,19 +234,25 @@ def test_more_columns_than_rows_and_x_is_y(rng):
         assert np.isfinite(smi(x[:, 0], x[:, 0], estimator=estimator).estimate)
 
 
-def test_duplicated_rows_point_to_clusters(rng):
-    x, y = np.repeat(rng.standard_normal((2, 40)), 3, axis=1)
-    with pytest.warns(UserWarning, match="clusters="):
-        smi_test(x, y, **QUICK)
-    assert not smi_test(x, y, clusters=np.arange(120) // 3, **QUICK).notes
+def test_duplicated_rows_count_once(rng):
+    x, y = rng.standard_normal((2, 40))
+    tripled = np.repeat([x, y], 3, axis=1)
+    found = smi_test(*tripled, **QUICK)
+    assert tuple(found) == tuple(smi_test(x, y, **QUICK))
+    assert "40 used, 0 dropped, 80 set aside" in str(found.summary())
+    assert "duplicates" in found.design
+    assert not smi_test(*tripled, clusters=np.arange(120) // 3, **QUICK).notes
 
 
-def test_autocorrelated_dated_rows_point_to_time_series(rng):
+def test_autocorrelated_dated_rows_are_a_time_series(rng):
     noise = pd.DataFrame(rng.standard_normal((200, 2)), pd.date_range("2020", periods=200))
-    smooth = noise.ewm(alpha=0.3).mean()
-    with pytest.warns(UserWarning, match="time_series=True"):
-        smi_test(smooth[0], smooth[1], **QUICK)
-    assert not smi_test(smooth[0], noise[1], **QUICK).notes
+    x, y = (side for _, side in noise.ewm(alpha=0.3).mean().items())
+    found, shuffled = smi_test(x, y, **QUICK), rng.permutation(200)
+    assert found.design.startswith("time series")
+    assert tuple(found) == tuple(smi_test(x, y, time_series=True, **QUICK))
+    assert tuple(found) == tuple(smi_test(x.iloc[shuffled], y.iloc[shuffled], **QUICK))
+    assert smi_test(x, y, time_series=False, **QUICK).design == "independent rows"
+    assert smi_test(x, noise[1], **QUICK).design == "independent rows"
 
 
 def test_entropy_of_rounded_data(pair):

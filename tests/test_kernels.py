@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.slices import SortedSlices
-from smitest.kernels import cells, windows
+from smitest.inputs.labels import Groups, crossed
+from smitest.kernels import cells, splines, windows
+from smitest.kernels.group_sums import group_products
 from smitest.kernels.matrices import inner_products
 from smitest.kernels.products import squared_products
 from smitest.kernels.shuffling import invert_orders, shuffle_groups
@@ -151,3 +153,25 @@ def test_ksg_counts_do_not_overflow_past_65535_rows(rng):
     expected = digamma(3) + digamma(n) - digamma(counts).mean(axis=1).sum()
     found = ksg(one_slice(points), measures.SMI.coordinate_terms(1), 3)
     assert found[0] == pytest.approx(expected, abs=1e-7)
+
+
+@given(generators, any_law, st.integers(30, 200), st.integers(1, 40), st.integers(1, 5))
+def test_spline_gains(rng, law, n, intervals, width):
+    places, targets = LAWS[law](rng, (2, n)), rng.standard_normal((n, width))
+    places = (places - places.min()) / np.ptp(places)
+    gains, ranks = np.zeros((2, width)), np.empty(2)
+    splines.spline_gains(places, np.array([[1, intervals], [0, 1]]), targets, gains, ranks)
+    assert_allclose(
+        gains[0], naive.spline_gains(places[1], intervals, targets, splines.RIDGE), 1e-5
+    )
+    assert_allclose(gains[1], naive.spline_gains(places[0], 1, targets, splines.RIDGE), 1e-5)
+    assert 1 <= ranks[0] <= intervals + 3
+
+
+@given(generators, st.integers(1, 90), st.integers(1, 20), st.integers(1, 20))
+def test_group_products(rng, n, dx, dy):
+    x, y, orders = rng.standard_normal((n, dx)), rng.standard_normal((n, dy)), some_orders(rng, n)
+    groups = Groups(crossed(rng.integers(7, size=n)))
+    out = np.zeros((3, len(groups), dx, dy))
+    group_products(x, y, groups.rows, groups.edges, orders, out)
+    assert_allclose(out, [naive.group_products(x, y, groups.codes, o) for o in orders], atol=1e-12)

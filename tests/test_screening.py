@@ -88,8 +88,11 @@ def test_all_pairs(rng):
 def test_a_screen_says_what_a_single_test_says(rng):
     x = rng.standard_normal((120, 3))
     tripled = np.repeat(x[:40], 3, axis=0)
-    with pytest.warns(UserWarning, match="duplicates"):
-        assert screen(tripled, rng=0).notes == smitest.smi_test(*tripled.T[:2], rng=0).notes
+    assert screen(tripled, rng=0).notes == smitest.smi_test(*tripled.T[:2], rng=0).notes != ()
+    walks = pd.DataFrame(rng.standard_normal((200, 5)), pd.date_range("2020", periods=200)).cumsum()
+    found = screen(walks, rng=0)
+    assert found.design.startswith("time series")
+    assert found.summary_frame()["pvalue"].median() > 0.2
     options = {"clusters": rng.integers(15, size=120), "rng": 0}
     single = smitest.smi_test(x[:, 0], x[:, 2], **options)
     found = screen(pd.DataFrame({"flat": 1, "a": x[:, 0]}), x[:, 2], **options)

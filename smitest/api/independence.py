@@ -1,13 +1,24 @@
 """Test whether x and y are independent: by SMI, by HSIC, by distance correlation, or by all."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
-from ..designs import LABELS
+from ..designs import LABELS, granger
 from ..designs.residuals import read_model
-from ..inputs.options import IndependenceOptions, Settings, SmiOptions, read_options, takes_options
+from ..inputs.checks import check_count
+from ..inputs.options import (
+    GrangerOptions,
+    IndependenceOptions,
+    Settings,
+    SmiOptions,
+    read_options,
+    takes_options,
+)
 from ..pipeline import read, run_tests
 from ..results.independence_result import ComparisonResult, IndependenceResult
+
+_MOST_GRANGER_LAGS = 100
 
 
 @takes_options()
@@ -39,9 +50,9 @@ def smi_test(x: Any, y: Any, **options: Unpack[SmiOptions]) -> IndependenceResul
 def conditional_smi_test(x: Any, y: Any, z: Any, **options: Any) -> IndependenceResult:
     """Test whether x and y are independent given all of z.
 
-    For a discrete z, rows are permuted within its values and the test is exact. For a continuous
-    z, x and y are replaced by residuals from a smooth regression on z, which are permuted among
-    near neighbours in z, and the test is approximate.
+    For a discrete z, rows are permuted within its values and the test is exact. Otherwise features
+    of x and of y are regressed on z, the signs of their products are flipped, and the test is
+    approximate.
 
     This is ``smi_test(x, y, given=z)``, and takes the same options. `hsic_test`, `dcor_test` and
     `compare` take `given` too.
@@ -132,15 +143,17 @@ def compare(x: Any, y: Any = None, **options: Unpack[SmiOptions]) -> ComparisonR
 def residual_test(
     fitted_model: Any, *, test: str = "smi", **options: Unpack[SmiOptions]
 ) -> IndependenceResult:
-    """Test a linear model's errors against its regressors, refitting it on every resample.
+    """Test a model's errors against its regressors, refitting it on every resample.
 
     It detects an omitted nonlinearity, and a variance or shape that changes with the regressors.
 
     Parameters
     ----------
     fitted_model : statsmodels results
-        From ``OLS``, ``WLS`` or ``GLS``, with or without a formula. The whitened residuals are
-        tested. pandas labels for `strata` or `clusters` are matched to its rows by index.
+        From ``OLS``, ``WLS`` or ``GLS``, whose whitened residuals are tested; or from ``GLM``,
+        ``Logit``, ``Probit``, ``Poisson`` or ``NegativeBinomial``, whose randomised quantile
+        residuals are. A cluster or HAC covariance sets the design. pandas labels for `strata`,
+        `clusters` or `time` are matched to the model's rows by index.
     test : {"smi", "hsic", "dcor"}
         The statistic.
     {options}
@@ -160,7 +173,41 @@ def residual_test(
     return _test_residuals([test], fitted_model, read_options(residual_test, options, LABELS))[0]
 
 
+@takes_options()
+def granger_test(
+    x: Any, y: Any, *, lags: int | None = None, test: str = "smi", **options: Unpack[GrangerOptions]
+) -> IndependenceResult:
+    """Test whether x's past tells of y, in any way, beyond y's own past.
+
+    A linear trend and clear seasons are allowed for, and so is the past of any series `given`.
+
+    Parameters
+    ----------
+    x, y : array_like, Series or DataFrame
+        Rows in time order, or with dates in the index or in `time`.
+    lags : int, optional
+        How many past values of x to test. By default the data choose. At least as many of y's are
+        conditioned on, and more if y needs them.
+    test : {"smi", "hsic", "dcor"}
+        The statistic.
+    {options}
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 301))
+    >>> smitest.granger_test(x[1:], x[:-1] ** 2 + noise[1:], rng=0).pvalue
+    0.001
+    """
+    settings = read_options(smi_test, vars(read_options(granger_test, options)), LABELS)
+    lags = None if lags is None else check_count("lags", lags, most=_MOST_GRANGER_LAGS)
+    sample = read(x, y, settings)
+    lagged, nuisance, design = granger.with_pasts(sample, lags)
+    (result,) = run_tests([test], lagged, settings, [partial(granger.resolve, nuisance, design)])
+    unused = sample.nobs - result.nobs
+    return replace(result, data=replace(result.data, n_dropped=sample.n_dropped, n_unused=unused))
+
+
 def _test_residuals(names: list[str], fitted: Any, settings: Settings) -> list[IndependenceResult]:
-    regressors, residuals, settings = read_model(fitted, settings, LABELS)
-    sample = replace(read(regressors, residuals, settings), model=fitted.model)
-    return run_tests(names, sample, settings)
+    regressors, residuals, model, settings = read_model(fitted, settings, LABELS)
+    return run_tests(names, replace(read(regressors, residuals, settings), model=model), settings)

@@ -89,7 +89,7 @@ def screen(
     filled = replace(table, values=np.nan_to_num(table.values))
     shared = read(filled, filled if y is None else y, settings)
     index, pairs = _pairs(
-        _units(table, groups, shared.complete), None if y is None else shared["y"].values
+        _units(table, groups, shared.origin), None if y is None else shared["y"].values
     )
     method, data = choose_statistic(test, shared, settings), shared.describe()
     notes = []
@@ -162,18 +162,15 @@ def _common_design(tallies: list[Tally]) -> str:
 
 
 def _common_notes(tallies: list[Tally], index: pd.Index) -> list[str]:
-    """What the single tests would have said, cautions first, each once and with its reach."""
+    """What the single tests would have said most often, each once and with its reach."""
     said = defaultdict(list)
     for key, tally in zip(index, tallies, strict=True):
-        for note in tally.cautions + tally.notes:
-            said[note, note in tally.cautions].append(key)
+        for note in tally.notes:
+            said[note].append(key)
     notes = []
-    for (note, caution), keys in sorted(said.items(), key=lambda i: (-i[0][1], -len(i[1])))[
-        :_MOST_NOTES
-    ]:
-        if len(keys) < len(tallies):
-            note = f"For {keys[0]}" + f" and {len(keys) - 1:,} more" * (len(keys) > 1) + f": {note}"
-        notes.append(warn(note) if caution else note)
+    for note, keys in sorted(said.items(), key=lambda item: -len(item[1]))[:_MOST_NOTES]:
+        reach = f"For {keys[0]}" + f" and {len(keys) - 1:,} more" * (len(keys) > 1) + ": "
+        notes.append(reach * (len(keys) < len(tallies)) + note)
     return notes
 
 

@@ -1,10 +1,4 @@
-"""Reduce conditioning on a continuous z to a test within small strata.
-
-Three steps each remove most of the confounding, and what is left is the product of their errors.
-First x and y are replaced by residuals from one flexible regression on z, which keeps conditional
-independence. The residuals' spread and shape may still vary with z, so the statistic also regresses
-its nonlinear features of x on z. Last, rows are permuted only among near neighbours in z.
-"""
+"""Covariates: strata if they are discrete and the rows independent, and else a nuisance to regress."""
 
 from dataclasses import replace
 
@@ -12,102 +6,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.columns import with_indicators
-from ..inputs.labels import group_codes, group_members
+from ..inputs.labels import crossed
 from ..inputs.options import Settings
-from ..inputs.sample import Sample, varying_columns
-from ..inputs.scaling import mid_ranks, rescale, unit_rows
-from ..inputs.seeds import stream
-from .plan import Plan
-from .smoothing import fit_basis, orthonormal
+from ..inputs.sample import Block, Sample
+from .plan import Nuisance, Plan
 from .strata import stratify
 
-MIN_ROWS = 30
-_TARGETS, _MEANS = 16, 2
+MIN_ROWS, _ROWS_A_COLUMN = 30, 4
+MAX_COLUMNS = 200  # whose pairs are all screened
+# z is discrete if few rows have a value of their own in any one column, and not too many in all.
+_ALONE_IN_ONE, _ALONE_IN_ALL = 0.05, 0.25
+_FEW_LEVELS = 12  # of a factor whose levels are screened for interactions one by one
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
-    if (block := sample.blocks.get("z")) is None:
+    if (z := sample.blocks.get("z")) is None or z.constant:
         return plan
-    if "clusters" in sample.labels or settings.time_series:
+    where = "given z and the stratum" if "strata" in sample.labels else "given z"
+    if plan.nuisance is None:
+        cells = crossed(plan.strata, z.values)
+        if _is_discrete(z, cells):
+            return stratify(plan, cells, "values of z", where)
+        plan = replace(plan, hypothesis=f"x and y are independent {where}", nuisance=Nuisance())
+    else:
+        plan = replace(plan, hypothesis=f"{where}, {plan.hypothesis}")
+    assert plan.nuisance
+    strata, smooth, linear = split_covariates(z, plan.strata)
+    width = smooth.shape[1] + linear.shape[1]
+    if smooth.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"z may have {MAX_COLUMNS} columns, and has {smooth.shape[1]:,}.")
+    free = len(smooth) - (0 if strata is None else strata.max())
+    if free < (needed := max(MIN_ROWS, _ROWS_A_COLUMN * width)):
         raise ValueError(
-            "Conditioning on z needs independent rows. With clusters or a time series, pass a "
-            "discrete z as strata=."
+            f"Regressing on a z of {z.values.shape[1]} column(s) needs at least "
+            f"{needed + len(smooth) - free} rows; there are {len(smooth)}."
         )
-    where = "given z" if plan.strata is None else "given z and the stratum"
-    strata = [] if plan.strata is None else [plan.strata]
-    codes = group_codes(np.column_stack([*strata, block.values]))
-    if 2 * (codes.max() + 1) <= len(
-        codes
-    ):  # permuting within equal values leaves half the rows free
-        return stratify(plan, codes, "values of z", where)
-    if plan.constant:
-        return plan
-    encodings = [e for e, kept in zip(block.layout.encodings, block.varying, strict=True) if kept]
-    z = with_indicators(block.values, encodings, "z")
-    z = np.column_stack([*strata, z[:, varying_columns(z)]])
-    return _condition(plan, z, where, stream(settings.rng, "conditioning"))
-
-
-def _condition(plan: Plan, z: NDArray, where: str, rng: np.random.Generator) -> Plan:
-    x, y, strata, n = plan.x, plan.y, plan.strata, len(z)
-    if n < max(MIN_ROWS, 4 * z.shape[1]):
-        raise ValueError(
-            f"Conditioning on a continuous z of {z.shape[1]} column(s) needs at least "
-            f"{max(MIN_ROWS, 4 * z.shape[1])} rows; there are {n}."
-        )
-    scaled = [rescale(side, standardize=False) for side in (x, y)]
-    spreads = np.concatenate([side.spreads for side in scaled]).clip(1e-100)
-    both = (np.hstack([side.values for side in scaled]) / spreads).clip(-30, 30)
-    linear = rescale(z, standardize=True).values.clip(-30, 30)
-    places = unit_rows(unit_rows(linear.T.clip(-4, 4)) + np.sqrt(12) * mid_ranks(z.T.copy())).T
-    shown = [
-        side[:, rng.permutation(side.shape[1])[:_TARGETS]] for side in np.hsplit(both, [x.shape[1]])
-    ]
-    basis = fit_basis(places, linear, np.hstack(shown), rng)
-    residuals, rows = _uncorrelated_residuals(basis, both)
-    residuals[:, np.abs(residuals).max(axis=0) < 1e-6] = 0  # a function of z says nothing more
-    # A discrete or bounded variable's whole law follows from its mean, so those matter most.
-    means = np.hstack([(basis @ (basis.T @ side[:, :_MEANS]))[rows] for side in shown])
-    powers = np.hstack([basis[rows], means**2, means**3, np.abs(means - means.mean(axis=0))])
-    positions = np.hstack([places[rows], 2 * unit_rows(means.T.copy()).T])
-    cells = _neighbourhoods(positions, None if strata is None else strata[rows])
-    x_part, y_part = np.hsplit(residuals * spreads, [x.shape[1]])
-    note = (
-        "z is continuous, so the test is approximate. It uses residuals from a smooth regression on "
-        f"all of z, which has {n - len(rows):,} degrees of freedom."
+    nuisance = replace(
+        plan.nuisance,
+        smooth=(*plan.nuisance.smooth, smooth),
+        linear=(*plan.nuisance.linear, linear),
     )
-    plan = stratify(replace(plan, x=x_part, y=y_part), cells, "neighbourhoods of z", where)
-    basis, scope = orthonormal(powers), ", of the residuals"
-    return replace(plan, exact=False, covariate_basis=basis, notes=(note,), scope=scope)
+    return replace(plan, nuisance=nuisance, strata=strata, design=f"{plan.design}, adjusted for z")
 
 
-def _uncorrelated_residuals(basis: NDArray, values: NDArray) -> tuple[NDArray, NDArray]:
-    """Theil's BLUS residuals, and the rows that they stand for.
-
-    Ordinary residuals have fewer degrees of freedom than rows, which a permutation test would read
-    as dependence. These give up one row for each basis function, those of the highest leverage,
-    and are the uncorrelated residuals of equal variance that are closest to the others' errors.
-    """
-    from scipy.linalg import qr
-
-    spent = qr(basis.T, mode="r", pivoting=True)[1][: basis.shape[1]]
-    rows = np.setdiff1d(np.arange(len(basis)), spent)
-    ordinary = values - basis @ (basis.T @ values)
-    left, singular, right = np.linalg.svd(basis[spent])
-    correction = (right.T / (1 + singular)) @ left.T @ ordinary[spent]
-    return ordinary[rows] - basis[rows] @ correction, rows
+def split_covariates(z: Block, strata: NDArray | None) -> tuple[NDArray | None, NDArray, NDArray]:
+    """Strata, smooth columns and linear ones. With no strata, the largest factor becomes them."""
+    widths = np.array([encoding.width for encoding in z.encodings])
+    used = np.ones(len(widths), bool)
+    if strata is None and widths.max() > 1:
+        used[widths.argmax()], strata = False, crossed(z.values[:, widths.argmax()])
+    smooth, linear = (
+        with_indicators(z.values[:, part], [z.encodings[j] for j in np.flatnonzero(part)], "z")
+        for part in (used & (widths <= _FEW_LEVELS), used & (widths > _FEW_LEVELS))
+    )
+    return strata, smooth, linear
 
 
-def _neighbourhoods(places: NDArray, strata: NDArray | None) -> NDArray:
-    """Cells of four to seven rows, by halving along the coordinate that varies the most."""
-    cells, waiting, count = np.empty(len(places), np.intp), group_members(strata, len(places)), 0
-    while waiting:
-        rows = waiting.pop()
-        if len(rows) < 8:
-            cells[rows], count = count, count + (len(rows) > 0)
-            continue
-        points = places[rows]
-        order = rows[np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")]
-        middle = len(rows) // 8 * 4
-        waiting += [order[:middle], order[middle:]]
-    return cells
+def _is_discrete(z: Block, cells: NDArray) -> bool:
+    def alone(codes: NDArray) -> float:
+        return np.count_nonzero(np.bincount(codes) == 1) / len(codes)
+
+    numeric = [
+        c for c, encoding in zip(z.values.T, z.encodings, strict=True) if not encoding.levels
+    ]
+    if len(z.encodings) == 1 and not numeric:  # a lone label can borrow from no other
+        return True
+    return alone(cells) <= _ALONE_IN_ALL and all(
+        alone(crossed(column)) <= _ALONE_IN_ONE for column in numeric
+    )

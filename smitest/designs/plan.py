@@ -3,13 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.labels import crossed
 from ..inputs.sample import varying_columns
-from ..resampling.schemes import Scheme
+from ..resampling.schemes import Scheme, WithinGroups
 from ..resampling.statistic import Statistic
+from .regression.multiplying import Adjustment
 
 Binder = Callable[[NDArray], Statistic]  # from values of y, to the statistic on x and those
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """Columns to regress out, where no reordering is valid, and the units that are independent."""
+
+    smooth: tuple[NDArray, ...] = ()  # any smooth function of these
+    linear: tuple[NDArray, ...] = ()
+    clusters: NDArray | None = None
+    blocks: Callable[[NDArray, NDArray], NDArray] | None = None  # of time, from the residuals
 
 
 @dataclass(frozen=True)
@@ -22,16 +35,16 @@ class Plan:
     scheme: Scheme
     design: str = "independent rows"
     hypothesis: str = "x and y are independent"
-    scope: str = ""  # words for where an estimate is not of the very dependence that is tested
+    scope: str = ""  # words for the values on which an estimate is taken
     notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()  # notes that are also issued as warnings
     exact: bool = True
     free: bool = True  # whether the scheme draws every order, as a closed-form law requires
-    strata: NDArray | None = None
-    covariate_basis: NDArray | None = None  # orthonormal functions of z, to remove from features
+    strata: NDArray | None = None  # groups whose differences are no evidence
     lags: tuple[int, ...] = ()
-    rebind: Callable[[Binder, NDArray], Statistic] | None = None  # if y changes with each resample
-    adapt: Callable[[Statistic], Statistic] | None = None  # applied last
+    partners: tuple[NDArray, ...] = ()  # at each lag, the row of y for each row of x, or -1
+    nuisance: Nuisance | None = None
+    adjustment: Adjustment | None = None  # made from the nuisance; then the scheme draws signs
+    rebind: Callable[[Binder], Statistic] | None = None  # if y changes with each resample
 
     @property
     def constant(self) -> bool:
@@ -41,3 +54,15 @@ class Plan:
         """Without the columns that the design has left constant."""
         x, y = (varying_columns(side) for side in (self.x, self.y))
         return self if x.all() and y.all() else replace(self, x=self.x[:, x], y=self.y[:, y])
+
+    def take(self, rows: NDArray) -> "Plan":
+        """Those of its rows, in that order."""
+        strata = None if self.strata is None else crossed(self.strata[rows])
+        scheme, kept = WithinGroups(strata, len(rows)), self.rows[rows]
+        return replace(
+            self, x=self.x[rows], y=self.y[rows], rows=kept, scheme=scheme, strata=strata
+        )
+
+
+def columns_of(parts: tuple[NDArray, ...], n: int) -> NDArray:
+    return np.column_stack([np.empty((n, 0)), *parts])

@@ -1,65 +1,100 @@
-"""Time series: y is rotated, cut into blocks as long as its memory needs, and shuffled."""
+"""Time series: y is rotated, cut into blocks as long as its memory needs, and shuffled.
+
+That needs stationary series. With covariates, trends or seasons, those are regressed out instead,
+and blocks of time are flipped.
+"""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs.labels import group_members
+from ..inputs.labels import Groups, crossed, group_members
 from ..inputs.options import Settings
 from ..inputs.sample import Sample
-from ..inputs.scaling import mid_ranks, unit_rows
-from ..resampling.statistic import Adapter, Carriers, Scores, Statistic
-from .plan import Plan
+from ..inputs.scaling import rescale
+from .covariates import split_covariates
+from .memory import block_length, both_follow_time, both_remember
+from .occasions import count_steps, rows_later
+from .plan import Nuisance, Plan, columns_of
+from .regression.basis import Basis
 
-_TIME_INDEXES = pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex
 _MIN_ROWS = 20  # rotations, to reach p = 0.05
-_LOST_VARIANCE = 0.02  # which raises a level of 0.05 to 0.052
-_MAX_COLUMNS = 32  # whose memory is measured
-_AUTOCORRELATED = 0.15  # on both sides, it adds 5% to a correlation's variance
-_FEWEST_SPANS = 6  # of its memory, in a series that can pass as stationary
+_MANY_SERIES = 20  # from which whole series are the units, whatever their memory
+_FEWEST_BLOCKS = 16  # to flip
+_PERSISTENT = 0.5  # the autocorrelation from which a column's previous value is taken out
+_MOST_FIRST_ROWS = 0.125  # the share that may be lost for having no previous value
+_LONG_MEMORY = 100  # rows in a block, as two autocorrelations of 0.8 need
+_CAUTION = 0.4  # long blocks cost little, so a faint memory is believed when shuffling
+_FEWEST_PAIRS = 10  # at a lag
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
-    lags, clustered, n = settings.lags or (), "clusters" in sample.labels, sample.nobs
-    if lags and (clustered or not settings.time_series):
+    lags, clustered = settings.lags or (), "clusters" in sample.labels
+    announced = settings.time_series or "time" in sample.blocks
+    if lags and (clustered or not announced):
         raise ValueError("lags needs time_series=True, and no clusters.")
     if clustered or plan.constant:
         return plan
-    if not settings.time_series:
-        return replace(plan, cautions=plan.cautions + _unannounced(sample))
-    strata = plan.strata
-    sizes = np.array([n]) if strata is None else np.bincount(strata)
-    if np.log(sizes).sum() < np.log(_MIN_ROWS):
-        raise ValueError(f"A time series needs at least {_MIN_ROWS} rows; there are {n}.")
-    if (reach := max(map(abs, lags), default=0)) > sizes.max() // 4:
-        raise ValueError(
-            f"lags may reach a quarter of the series, {sizes.max() // 4}; got {reach}."
-        )
-    _require_time_order(sample.index, strata)
-    length = block_length(plan.x, plan.y, strata, len(lags))
-    how = f"circular blocks of {length} rows" if sizes.max() >= 3 * length else "circular shifts"
-    closed = ("Dropped rows were closed up, as if no time had passed.",)
-    trending = (
-        "x and y both trend or wander, so they may not be stationary and the p-value may be too "
-        "small. Test their differences or growth rates.",
+    if settings.time_series is False and announced:
+        raise ValueError("time= needs clusters=, or a time series; leave time_series unset.")
+    if settings.time_series is False or not (announced or "time" in sample.roster):
+        return plan
+    order, steps = time_order(sample, plan.strata)
+    ordered = plan.take(order)
+    if not announced and (len(order) < _MIN_ROWS or not _needs_time(ordered, steps)):
+        return plan
+    plan, series = ordered, ordered.strata
+    sizes = np.array([len(order)]) if series is None else np.bincount(series)
+    _check_length(sizes, lags)
+    found = (
+        "The index holds dates, and neither x nor y is independent over time, so they were tested "
+        "as time series. time_series=False forces the test for independent rows.",
     )
-    persistence = min(autocorrelations(side, strata, 1)[0] for side in (plan.x, plan.y))
-    return replace(
+    plan = replace(
         plan,
-        scheme=CircularBlocks(strata, n, length),
-        design=f"time series, {how}" + ("" if strata is None else f", {plan.design}"),
-        hypothesis="x and y are independent stationary series",
+        design="" if series is None else f", {plan.design}",
         scope=", at lag 0" * bool(lags) + plan.scope,
-        notes=closed if not sample.complete.all() else (),
-        cautions=trending if strata is None and n * (1 - persistence) < _FEWEST_SPANS else (),
+        notes=plan.notes + (() if announced else found),
         exact=False,
         free=False,
         lags=lags,
-        adapt=partial(Lagged, lags=lags, strata=strata) if lags else None,
     )
+    z = sample.blocks.get("z")
+    if z is not None and not z.constant:
+        _, smooth, linear = split_covariates(z, np.zeros(0))
+        return _regress_on_time(plan, steps, smooth[order], linear[order])
+    if not sample.model and (
+        len(sizes) >= _MANY_SERIES
+        or both_follow_time(plan.x, plan.y, steps, series)
+        or block_length(plan.x, plan.y, series, _CAUTION) > max(sizes.max() / 2, _LONG_MEMORY)
+    ):
+        return _regress_on_time(plan, steps, *np.empty((2, len(order), 0)))
+    return _shuffle_blocks(plan, steps, sizes, getattr(settings, "shortest_block", 1))
+
+
+def time_order(sample: Sample, series: NDArray | None) -> tuple[NDArray, NDArray]:
+    """The rows by series and then by time, and their steps, counted before any were dropped."""
+    if "time" not in sample.roster:
+        steps = sample.places("strata")
+    elif "time" in sample.blocks and not sample["time"].layout.encodings[0].has_order:
+        raise ValueError("A series needs time= as numbers, dates or ordered categories.")
+    else:
+        times = sample.roster["time"]
+        steps = count_steps(np.nan_to_num(times, nan=np.nanmin(times)))[sample.origin]
+    order = np.lexsort((steps,) if series is None else (steps, series))
+    return order, steps[order] - steps.min()
+
+
+def time_blocks(steps: NDArray, series: NDArray | None, x: NDArray, y: NDArray) -> NDArray:
+    """Cut the series into units to flip, as long as the memory of the residuals needs."""
+    if series is not None and series.max() + 1 >= _MANY_SERIES:
+        return series
+    n = len(steps)
+    length = min(max(block_length(x, y, series), 1.5 * n ** (1 / 3)), n / _FEWEST_BLOCKS)
+    places = np.arange(n) if series is None else Groups(series).places()
+    return crossed(series, places // max(round(length), 1))
 
 
 class CircularBlocks:
@@ -86,90 +121,98 @@ class CircularBlocks:
         return orders
 
 
-class Lagged(Adapter):
-    """The largest value over lags. Lag h pairs x at time t with y at t + h, around the series' end."""
-
-    def __init__(self, inner: Statistic, lags: tuple[int, ...], strata: NDArray | None) -> None:
-        super().__init__(inner)
-        self.cost *= len(lags)
-        self._later = np.empty((len(lags), self.nobs), np.int32)
-        for rows in group_members(strata, self.nobs):
-            self._later[:, rows] = [np.roll(rows, -lag) for lag in lags]
-
-    def evaluate(self, orders: NDArray) -> Scores:
-        each = [self._inner.evaluate(orders.take(rows, axis=1)) for rows in self._later]
-        by_lag = np.column_stack([scores.tested for scores in each])
-        parts = {name: np.max([s.parts[name] for s in each], axis=0) for name in each[0].parts}
-        return Scores(by_lag.max(axis=1), parts | {"lag": by_lag})
-
-    def carriers(self, order: NDArray) -> Carriers:
-        best = self.evaluate(order).parts["lag"].argmax()
-        return self._inner.carriers(order.take(self._later[best], axis=1))
-
-
-def _unannounced(sample: Sample) -> tuple[str, ...]:
-    if not isinstance(sample.index, _TIME_INDEXES):
-        return ()
-    order, strata = sample.index.argsort(kind="stable"), sample.labels.get("strata")
-    strata = None if strata is None else strata[order]
-    if (
-        min(autocorrelations(sample[r].values[order], strata, 1)[0] for r in "xy")
-        <= _AUTOCORRELATED
-    ):
-        return ()
-    return (
-        "The index holds dates and x and y are both autocorrelated, so the rows are not "
-        "independent and the p-value is too small. Pass time_series=True.",
+def _needs_time(plan: Plan, steps: NDArray) -> bool:
+    return both_remember(plan.x, plan.y, plan.strata) or both_follow_time(
+        plan.x, plan.y, steps, plan.strata
     )
 
 
-def _require_time_order(index: pd.Index | None, strata: NDArray | None) -> None:
-    if not isinstance(index, _TIME_INDEXES):
-        return
-    if not all(index[rows].is_monotonic_increasing for rows in group_members(strata, len(index))):
+def _check_length(sizes: NDArray, lags: tuple[int, ...]) -> None:
+    if np.log(sizes).sum() < np.log(_MIN_ROWS):
+        raise ValueError(f"A time series needs at least {_MIN_ROWS} rows; there are {sizes.sum()}.")
+    if (reach := max(map(abs, lags), default=0)) > sizes.max() // 4:
         raise ValueError(
-            "time_series=True needs rows in time order, but the index is not increasing. Call "
-            ".sort_index() first; for several series, label them with strata=."
+            f"lags may reach a quarter of the series, {sizes.max() // 4}; got {reach}."
         )
 
 
-def autocorrelations(values: NDArray, strata: NDArray | None, max_lag: int) -> NDArray:
-    """At each lag from 1, the largest size of any column's autocorrelation, in level or spread.
-
-    Values that chance could explain are set to 0.
-    """
-    n, d = values.shape
-    ranks = mid_ranks(np.ascontiguousarray(values[:, :: -(-d // _MAX_COLUMNS)].T)) - 0.5
-    rows = unit_rows(np.vstack([ranks, np.abs(ranks)], dtype=float))
-    sums = np.zeros((len(rows), max_lag + 1))
-    for members in group_members(strata, n):
-        reach, length = min(max_lag + 1, len(members)), 1 << (2 * len(members)).bit_length()
-        for first in range(0, len(rows), step := max(1, 2**21 // length)):
-            series = rows[first : first + step, members]
-            spectrum = np.abs(np.fft.rfft(series - series.mean(axis=1, keepdims=True), length)) ** 2
-            sums[first : first + step, :reach] += np.fft.irfft(spectrum, length)[:, :reach]
-    sizes = np.abs(sums[:, 1:]) / sums[:, :1].clip(1e-300)
-    # Bartlett's standard error, with room for the number of columns and lags looked at
-    errors = np.sqrt((1 + 2 * (np.cumsum(sizes**2, axis=1) - sizes**2)) / n)
-    clear = sizes > errors * np.sqrt(2 * np.log(8 * len(rows) * np.arange(1, max_lag + 1)))
-    return np.where(clear, sizes, 0).max(axis=0)
-
-
-def block_length(x: NDArray, y: NDArray, strata: NDArray | None, n_lags: int) -> int:
-    """The shortest blocks whose cuts lose only 2% of the null variance of a cross-correlation.
-
-    With r(h) the product of the two autocorrelations, that variance is 1 + 2 sum r(h), and blocks
-    of length b lose 2 sum h r(h) / b of it.
-    """
-    longest = len(x) if strata is None else int(np.bincount(strata).max())
-    lags = np.arange(1, max(longest // 4, 1) + 1)
-    shared = np.ones(len(lags))
-    for side in x, y:
-        found = autocorrelations(side, strata, len(lags))
-        shared *= np.maximum(found, found[0] ** lags)  # a weak tail hides below chance
+def _shuffle_blocks(plan: Plan, steps: NDArray, sizes: NDArray, shortest: int) -> Plan:
+    longest = int(sizes.max())
     needed = max(
-        2 * (lags @ shared) / (1 + 2 * shared.sum()) / _LOST_VARIANCE, 2 * longest ** (1 / 3)
+        block_length(plan.x, plan.y, plan.strata, _CAUTION), 2 * longest ** (1 / 3), shortest
     )
     # A rotation by a few steps only trades one lag for another, so lags need real cuts.
-    limit = max(longest // 4, 1) if n_lags > 1 else longest
-    return int(min(np.ceil(needed), limit))
+    length = int(min(np.ceil(needed), max(longest // 4, 1) if len(plan.lags) > 1 else longest))
+    how = f"circular blocks of {length} rows" if longest >= 3 * length else "circular shifts"
+    partners = (_wrap_around(later, steps, plan.strata) for later in _partners(plan, steps))
+    return replace(
+        plan,
+        scheme=CircularBlocks(plan.strata, len(steps), length),
+        design=f"time series, {how}{plan.design}",
+        hypothesis="x and y are independent stationary series",
+        partners=tuple(partners),
+    )
+
+
+def _regress_on_time(plan: Plan, steps: NDArray, smooth: NDArray, linear: NDArray) -> Plan:
+    """`smooth` and `linear` are the covariates, which their own design adds afterwards."""
+    series, n = plan.strata, len(steps)
+    previous = np.arange(n) - 1
+    follows = np.ones(n, bool) if series is None else series[previous] == series
+    rows = np.flatnonzero(follows[1:]) + 1
+    nuisance, adjusted = Nuisance(smooth=(steps,)), "time"
+    if len(rows) >= max(_MIN_ROWS, (1 - _MOST_FIRST_ROWS) * n):
+        known = np.hstack([smooth, linear])
+        known = columns_of((steps[rows], known[rows], known[rows - 1]), len(rows))
+        later = plan.take(rows)
+        x, y = (_persistence(side, rows, known, later.strata) for side in (plan.x, plan.y))
+        if x.any() and y.any():
+            nuisance = Nuisance(
+                smooth=(steps[rows], steps[rows] - steps[rows - 1], smooth[rows - 1]),
+                linear=(linear[rows - 1],),
+            )
+            plan = replace(
+                later, x=later.x - x * plan.x[rows - 1], y=later.y - y * plan.y[rows - 1]
+            )
+            steps, adjusted = steps[rows], "time and each side's previous value"
+    return replace(
+        plan,
+        design=f"time series{plan.design}, adjusted for {adjusted}",
+        hypothesis="x and y are independent series, apart from their trends and seasons",
+        nuisance=replace(nuisance, blocks=partial(time_blocks, steps, plan.strata)),
+        partners=_partners(plan, steps),
+    )
+
+
+def _persistence(values: NDArray, rows: NDArray, known: NDArray, series: NDArray | None) -> NDArray:
+    """Each column's slope on its previous value, given what is `known`; 0 where that is slight."""
+    basis = Basis(series, len(rows))
+    basis.extend(basis.novel((known - known.mean(axis=0)).T))
+    scaled = rescale(values, standardize=True).values.T
+    now, before = basis.remove(scaled[:, rows]), basis.remove(scaled[:, rows - 1])
+    slopes = np.vecdot(now, before) / (np.vecdot(before, before) + 1e-9)
+    return np.where(slopes > _PERSISTENT, slopes, 0)
+
+
+def _partners(plan: Plan, steps: NDArray) -> tuple[NDArray, ...]:
+    if plan.lags and crossed(plan.strata, steps).max() + 1 < len(steps):
+        raise ValueError(
+            "Some rows share a time, so lags are ambiguous. For several series, label them with "
+            "strata=."
+        )
+    partners = tuple(rows_later(steps, plan.strata, lag) for lag in plan.lags)
+    for lag, later in zip(plan.lags, partners, strict=True):
+        if np.count_nonzero(later >= 0) < _FEWEST_PAIRS:
+            raise ValueError(f"Fewer than {_FEWEST_PAIRS} pairs of complete rows lie {lag} apart.")
+    return partners
+
+
+def _wrap_around(partners: NDArray, steps: NDArray, series: NDArray | None) -> NDArray:
+    """Complete an order: rows that lack a partner get those left over, from far away in time."""
+    order, spare = partners.astype(np.int32), np.ones(len(partners), bool)
+    spare[partners[partners >= 0]] = False
+    for rows in group_members(series, len(steps)):
+        gaps = np.ptp(steps[rows]) >= len(rows)
+        left_over = rows[spare[rows]]
+        order[rows[partners[rows] < 0]] = np.roll(left_over, gaps * len(left_over) // 2)
+    return order

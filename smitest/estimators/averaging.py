@@ -108,7 +108,7 @@ def quick_smi(x: NDArray, y: NDArray, settings: Settings) -> float:
         SMI, blocks, "ksg", min(settings.n_neighbors, len(x) - 1), settings.slice_dim
     )
     n_slices = int(np.clip(_QUICK_POINTS // len(x), *_QUICK_SLICES))
-    return average_slices(estimation, n_slices, None, settings.rng, progress=False).estimate
+    return average_slices(estimation, n_slices, None, seed=0, progress=False).estimate
 
 
 def average_model(

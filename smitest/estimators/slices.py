@@ -63,12 +63,15 @@ class Slicer:
         self.widths = [block.values.shape[1] for block in blocks]
         self._columns = [padded_columns(block.values) for block in blocks]
 
+    @property
+    def tied(self) -> bool:
+        return any(group_codes(block.values).max() + 1 < self.nobs for block in self.blocks)
+
     def useful_slices(self, wanted: int) -> int:
         """Single columns have one direction, so their slices differ only in how ties fall."""
         if max(self.widths) > 1:
             return wanted
-        tied = any(group_codes(block.values).max() + 1 < self.nobs for block in self.blocks)
-        return min(wanted, _TIE_DRAWS) if tied else 1
+        return min(wanted, _TIE_DRAWS) if self.tied else 1
 
     def draws(self, rng: np.random.Generator, count: int) -> Iterator[Draw]:
         """Draw `count` slices, in chunks of bounded memory."""

@@ -38,6 +38,10 @@ class Encoding:
             1 if self.ordered or self.levels is None or len(self.levels) < 3 else len(self.levels)
         )
 
+    @property
+    def has_order(self) -> bool:
+        return self.levels is None or self.ordered
+
     def names(self, column: str) -> list[str]:
         if self.levels is None or self.ordered or len(self.levels) < 2:
             return [column]
@@ -52,7 +56,7 @@ def encode(
     `where` names the column in errors. `known` repeats an earlier encoding on new rows.
     """
     if known is None or known.levels is None:
-        if (values := _as_numbers(column, where)) is not None:
+        if (values := as_numbers(column, where)) is not None:
             return values, Encoding()
         if known is not None:
             raise ValueError(f"{where} held numbers when it was fitted, and holds text now.")
@@ -115,7 +119,7 @@ def _is_dictionary(column: pd.Series) -> bool:
     )
 
 
-def _as_numbers(column: pd.Series, where: str) -> NDArray | None:
+def as_numbers(column: pd.Series, where: str) -> NDArray | None:
     """Numbers as float64, dates and durations as days, and None for anything else."""
     if isinstance(column.dtype, pd.CategoricalDtype) or _is_dictionary(column):
         return None

@@ -78,7 +78,7 @@ class EstimateOptions(SliceOptions, ScaleOptions, total=False):
         "Use as many slices as bring ``mc_std_error`` under this, in place of `n_slices`.")]
 
 
-class IndependenceOptions(ScaleOptions, total=False):
+class GrangerOptions(ScaleOptions, total=False):
     method: Annotated[str, Option(
         "permutation", None, '{"permutation", "gamma"}',
         '"permutation" counts resamples. "gamma" fits the tail of the null, which is faster and can '
@@ -92,15 +92,23 @@ class IndependenceOptions(ScaleOptions, total=False):
         "and is unchanged if below ``stop_after / (1 + n_resamples)``.")]
     given: Annotated[Any, Option(
         None, None, "array_like, optional", "Covariates to condition on, of any type.")]
+    time: Annotated[Any, Option(
+        None, None, "array_like, optional",
+        "Each row's occasion or date. It aligns the rows of clusters; with no clusters, it makes "
+        "the rows a time series.")]
+
+
+class IndependenceOptions(GrangerOptions, total=False):
     strata: Annotated[Any, Option(
         None, None, "array_like, optional",
         "One or several columns of labels. Tests for dependence within the groups.")]
     clusters: Annotated[Any, Option(
         None, None, "array_like, optional",
         "Labels of groups whose rows are not independent. Whole clusters are resampled.")]
-    time_series: Annotated[bool, Option(
-        False, check_flag, "bool",
-        "Rows follow one another in time; with `strata`, within each stratum.")]
+    time_series: Annotated[bool | None, Option(
+        None, check_flag, "bool, optional",
+        "Rows follow one another in time; with `strata`, within each stratum. By default they do "
+        "if `time` is given, or if the index holds dates and x and y both have a memory.")]
     lags: Annotated[int | Iterable[int] | None, Option(
         None, _check_lags, "int or sequence of int, optional",
         "Test these lags of a time series at once. An integer h means -h to h. At a positive lag, "

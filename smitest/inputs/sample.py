@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .checks import check_choice
-from .labels import group_codes, read_labels
+from .columns import Encoding, as_numbers
+from .labels import Groups, group_codes, read_labels
 from .tables import Layout, Table, read_table
 
+_TIME_INDEXES = pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex
 MIN_ROWS = 5  # 120 orders, the fewest that reach p = 0.01
 
 
@@ -41,6 +43,11 @@ class Block:
         return [name for name, kept in zip(self.layout.names, self.varying, strict=True) if kept]
 
     @property
+    def encodings(self) -> list[Encoding]:
+        """Of each column, for a block that was read without indicators."""
+        return [e for e, kept in zip(self.layout.encodings, self.varying, strict=True) if kept]
+
+    @property
     def constant(self) -> bool:
         return not self.varying.any()
 
@@ -59,6 +66,7 @@ class Description:
     ignored: tuple[str, ...]
     nobs: int
     n_dropped: int
+    n_unused: int = 0  # complete rows that the design set aside
 
 
 @dataclass(frozen=True)
@@ -67,9 +75,10 @@ class Sample:
 
     blocks: dict[str, Block]
     labels: dict[str, NDArray]
-    index: pd.Index | None
-    complete: NDArray  # flags on the user's rows
-    model: Any = None  # the statsmodels model, if y holds its residuals
+    roster: dict[str, NDArray]  # the labels and the time of every row given, complete or not
+    origin: NDArray  # the place of each row among those given
+    n_given: int
+    model: Any = None  # the fitted model, if y holds its residuals
 
     def __getitem__(self, argument: str) -> Block:
         return self.blocks[argument]
@@ -80,19 +89,19 @@ class Sample:
 
     @property
     def n_dropped(self) -> int:
-        omitted = getattr(self.model.data, "missing_row_idx", ()) if self.model else ()
-        return len(self.complete) - self.nobs + len(omitted)
+        return self.n_given - self.nobs + (int(self.model.n_omitted) if self.model else 0)
 
-    def subset(self, rows: NDArray) -> "Sample":
-        """The flagged rows. The others count as dropped."""
-        if rows.all():
-            return self
+    def take(self, rows: NDArray) -> "Sample":
+        """Those rows, in that order. The others count as dropped."""
         blocks = {name: block.subset(rows) for name, block in self.blocks.items()}
         labels = {name: group_codes(codes[rows, None]) for name, codes in self.labels.items()}
-        complete = self.complete.copy()
-        complete[self.complete] = rows
-        index = None if self.index is None else self.index[rows]
-        return Sample(blocks, labels, index, complete, self.model)
+        return replace(self, blocks=blocks, labels=labels, origin=self.origin[rows])
+
+    def places(self, label: str) -> NDArray:
+        """Each row's position in its group, or in the whole, before any row was dropped."""
+        if label not in self.roster:
+            return self.origin
+        return Groups(self.roster[label]).places()[self.origin]
 
     def describe(self) -> Description:
         variables = {name: tuple(block.layout.variables) for name, block in self.blocks.items()}
@@ -127,7 +136,12 @@ def read_sample(
     rows = complete if nobs < total else slice(None)
     codes = {name: group_codes(table.values[rows]) for name, table in groups.items()}
     blocks = {name: Block.of(table.values[rows], table.layout) for name, table in tables.items()}
-    return Sample(blocks, codes, None if index is None else index[rows], complete)
+    roster = {name: group_codes(np.nan_to_num(t.values, nan=-1)) for name, t in groups.items()}
+    if "time" in tables:
+        roster["time"] = tables["time"].values[:, 0]
+    elif isinstance(index, _TIME_INDEXES) and not index.hasnans:
+        roster["time"] = np.asarray(as_numbers(index.to_series(), "The index"))
+    return Sample(blocks, codes, roster, np.flatnonzero(complete), total)
 
 
 def check_alignment(tables: list[Table]) -> pd.Index | None:

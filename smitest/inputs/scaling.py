@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 _WILD = 15.0  # median absolute deviations: ten standard deviations of a normal law
 
@@ -76,6 +77,18 @@ def mid_ranks(rows: NDArray) -> NDArray:
             middles / (2 * n) - np.arange(len(part))[:, None]
         ).ravel()
     return out
+
+
+def normal_scores(rows: NDArray) -> NDArray:
+    """Each row's ranks, on the scale of a standard normal variable."""
+    return ndtri(mid_ranks(rows).astype(float))
+
+
+def cosines(ranks: NDArray, count: int) -> NDArray:
+    """Of each row of `mid_ranks`, with 1 to `count` half turns; shaped (rows, count, n)."""
+    return np.cos(
+        ranks[:, None] * np.arange(1, count + 1, dtype=np.float32)[:, None] * np.pi
+    ).astype(float)
 
 
 def _median_of_nonzero(sizes: NDArray) -> NDArray:

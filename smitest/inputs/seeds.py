@@ -6,6 +6,7 @@ import zlib
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 RandomSource: TypeAlias = (
     int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
@@ -33,3 +34,13 @@ def stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
     """A generator independent of every other purpose's, and of data from ``default_rng(seed)``."""
     key = (zlib.crc32(purpose.encode()), *position)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def fixed_stream(purpose: str, *sides: NDArray) -> np.random.Generator:
+    """For choices that the seed must not move, such as slices.
+
+    Numbers that are matched to rows must be new for each data set, or their chance pattern would
+    bias every test of that size alike. So they are keyed to the order of the values in `sides`.
+    """
+    orders = (np.argsort(side[:, 0], kind="stable").astype("<i4") for side in sides)
+    return stream(0, purpose, *(zlib.crc32(order.tobytes()) for order in orders))

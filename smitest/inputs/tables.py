@@ -22,6 +22,10 @@ class Layout:
     encodings: tuple[Encoding, ...]
     indicators: bool = True  # if not, a column of labels stays one column of codes
 
+    @classmethod
+    def of_numbers(cls, argument: str, labels: tuple[Any, ...]) -> "Layout":
+        return cls(argument, labels, True, (Encoding(),) * len(labels))
+
     @property
     def variables(self) -> list[str]:
         """A name for each of the user's columns."""

@@ -41,7 +41,6 @@ class Tally:
     skipped: str = ""
     design: str = ""
     notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
 
 
 Step = Callable[[Tally, Statistic, Plan], Tally]
@@ -92,5 +91,5 @@ def _continue_test(
         pvalue = counted(hits, drawn, stop_after)
     else:
         pvalue = stop_after / min(drawn + stop_after - hits, cap + 1)
-    shown = statistic.reported(observed).item()
+    shown = statistic.report(observed.tested).item()
     return replace(tally, statistic=shown, pvalue=pvalue, drawn=drawn, hits=hits)

@@ -1,7 +1,6 @@
 """Evaluate a statistic on a scheme's resamples, a batch at a time."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..runtime.progress import progress_bar
 from ..runtime.threads import thread_count, thread_limit
@@ -15,9 +14,8 @@ _LAUNCH_NANOSECONDS = 1e6  # what waking other threads can cost, above all on a 
 
 
 def observe(statistic: Statistic) -> Scores:
-    """The observed value goes through the same code as any resample."""
     with thread_limit(_threads_for(statistic, 1)):
-        return _evaluate(statistic, statistic.identity())
+        return _finite(statistic.observe())
 
 
 def resample(
@@ -31,7 +29,8 @@ def resample(
 ) -> Scores:
     """Evaluate `count` resamples, or those up to the `stop_after`-th that reaches `observed`."""
     threads = thread_count()
-    limits = _BATCH_NANOSECONDS / statistic.cost, _BATCH_CELLS / threads / statistic.nobs
+    cells = max(statistic.nobs, statistic.cells)
+    limits = _BATCH_NANOSECONDS / statistic.cost, _BATCH_CELLS / threads / cells
     most = threads * max(1, int(min(*limits, _BATCH_RESAMPLES)))
     batches, done, left = [], 0, stop_after or count + 1
     with progress_bar(count, "resample", progress) as bar:
@@ -40,7 +39,7 @@ def resample(
             useful = max(left, done // 2, int(_LAUNCH_NANOSECONDS / statistic.cost))
             size = min(most, count - done, useful)
             with thread_limit(_threads_for(statistic, size)):
-                batch = _evaluate(statistic, scheme.draw(rng, size))
+                batch = _finite(statistic.evaluate(scheme.draw(rng, size)))
             if stop_after:
                 hits = np.flatnonzero(statistic.reaches(batch.tested, observed))
                 batch = batch[: hits[left - 1] + 1] if len(hits) >= left else batch
@@ -55,8 +54,7 @@ def _threads_for(statistic: Statistic, size: int) -> int | None:
     return 1 if size * statistic.cost < _LAUNCH_NANOSECONDS else None
 
 
-def _evaluate(statistic: Statistic, resamples: NDArray) -> Scores:
-    scores = statistic.evaluate(resamples)
+def _finite(scores: Scores) -> Scores:
     if not np.isfinite(scores.tested).all():
         raise FloatingPointError("The test statistic is not finite, so no p-value can be given.")
     return scores

@@ -38,15 +38,19 @@ class Statistic:
 
     nobs: int
     cost: float  # nanoseconds for one resample, roughly
+    cells = 0  # numbers that one resample holds in memory, if more than `nobs`
     rounding = 1e-11  # values closer than this, times 1 + their size, count as equal
     components: Mapping[str, str] = {}  # what each column of ``parts["component"]`` sees
 
-    def evaluate(self, orders: NDArray) -> Scores:
-        """Resample b pairs row i of x with row ``orders[b, i]`` of y."""
+    def evaluate(self, resamples: NDArray, /) -> Scores:
+        """Score what the plan's scheme drew. Order b pairs row i of x with y's ``resamples[b, i]``."""
         raise NotImplementedError
 
+    def observe(self) -> Scores:
+        return self.evaluate(self.identity())
+
     def identity(self) -> NDArray:
-        """The data as observed, as a batch of one resample."""
+        """The rows as they were given, as a batch of one order."""
         return identity_order(self.nobs)
 
     def law(self) -> Law | None:
@@ -60,9 +64,6 @@ class Statistic:
     def report(self, values: NDArray) -> NDArray:
         """Tested values on the scale on which they are published: an increasing function."""
         return values
-
-    def reported(self, scores: Scores) -> NDArray:
-        return self.report(scores.parts.get("shown", scores.tested))
 
     def comparable(self, values: NDArray) -> NDArray:
         """Observed and null values on a scale that tests of other columns share."""
@@ -82,7 +83,7 @@ class Adapter(Statistic):
 
     def __init__(self, inner: Statistic) -> None:
         self._inner, self.nobs, self.cost = inner, inner.nobs, inner.cost
-        self.rounding, self.components = inner.rounding, inner.components
+        self.rounding, self.components, self.cells = inner.rounding, inner.components, inner.cells
 
     def tail_beyond(self, observed: float, null: NDArray) -> float:
         return self._inner.tail_beyond(observed, null)

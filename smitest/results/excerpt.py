@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..estimators.neighbours import identity_order, ksg_information
 from ..estimators.slices import Slicer, draw_frames
 from ..inputs.scaling import rescale
-from ..inputs.seeds import stream
+from ..inputs.seeds import fixed_stream
 from ..resampling.statistic import Carriers
 from ..runtime.threads import thread_limit
 
@@ -35,12 +35,14 @@ class Excerpt:
 
     @classmethod
     def of(
-        cls, x: NDArray, y: NDArray, names: Names, carriers: Carriers, lag: int, seed: int
+        cls, x: NDArray, y: NDArray, names: Names, carriers: Carriers, partners: NDArray | None
     ) -> "Excerpt | None":
-        """The columns that carry the dependence come first, and y is `lag` rows later than x."""
-        rows = stream(seed, "excerpt").choice(len(x), min(len(x), MAX_ROWS), replace=False)
+        """The columns that carry the dependence come first. `partners` gives y's rows at a lag."""
+        partners = np.arange(len(x)) if partners is None else partners
+        rows = np.flatnonzero(partners >= 0)
+        rows = fixed_stream("excerpt").choice(rows, min(len(rows), MAX_ROWS), replace=False)
         blocks, labels = [], []
-        for side, (values, taken) in enumerate([(x, rows), (y, (rows + lag) % len(y))]):
+        for side, (values, taken) in enumerate([(x, rows), (y, partners[rows])]):
             leading = [j for pair in carriers.values() for j in pair[side]]
             wanted = dict.fromkeys([*leading, *range(min(values.shape[1], MAX_COLUMNS))])
             columns = np.array(list(wanted)[:MAX_COLUMNS])
@@ -49,9 +51,9 @@ class Excerpt:
             labels.append([names[side][j] for j in columns])
         return cls(blocks, labels) if all(labels) else None
 
-    def best_slice(self, seed: int) -> list[tuple[NDArray, str]]:
+    def best_slice(self) -> list[tuple[NDArray, str]]:
         """For x and for y, the projection and its formula, among column pairs and random slices."""
-        rng, (dx, dy) = stream(seed, "plot"), (block.shape[1] for block in self.blocks)
+        rng, (dx, dy) = fixed_stream("plot"), (block.shape[1] for block in self.blocks)
         scaled = [rescale(block, standardize=True) for block in self.blocks]
         axes = np.repeat(np.eye(dx), dy, axis=0), np.tile(np.eye(dy), (dx, 1))
         frames = [

@@ -165,7 +165,7 @@ class IndependenceResult(Frozen):
             raise ValueError("There is nothing to plot: x or y is constant.")
         figure, (left, right) = new_figure(2)
         self._draw_null(left)
-        (u, x_label), (v, y_label) = self._excerpt.best_slice(self.seed)
+        (u, x_label), (v, y_label) = self._excerpt.best_slice()
         right.scatter(u, v, s=10, alpha=0.6, linewidths=0)
         shown = f" ({len(u):,} rows shown)" if len(u) < self.nobs else ""
         right.set(xlabel=as_text(x_label), ylabel=as_text(y_label, 40))

@@ -171,7 +171,8 @@ def frame_table(frame: pd.DataFrame, title: str = "") -> Table:
 def data_facts(data: Description) -> Facts:
     facts = [(name, list_names(variables)) for name, variables in data.variables.items()]
     facts += [("Constant, ignored", list_names(data.ignored))] if data.ignored else []
-    return [*facts, ("Rows", f"{data.nobs:,} used, {data.n_dropped:,} dropped")]
+    unused = f", {data.n_unused:,} set aside by the design" * bool(data.n_unused)
+    return [*facts, ("Rows", f"{data.nobs:,} used, {data.n_dropped:,} dropped{unused}")]
 
 
 def list_names(names: Sequence[str], most: int = 8) -> str:

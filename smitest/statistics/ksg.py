@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from ..designs.regression.multiplying import Adjustment
 from ..estimators.neighbours import ksg_information
-from ..estimators.slices import Slicer, SortedSlices
+from ..estimators.slices import Slicer, SortedSlices, draw_frames
 from ..inputs.options import Settings
 from ..inputs.sample import check_slicing
-from ..inputs.scaling import Scaled, rescale
-from ..inputs.seeds import stream
+from ..inputs.scaling import Scaled, cosines, mid_ranks, rescale, unit_rows
+from ..inputs.seeds import fixed_stream
 from ..resampling.statistic import Scores, Statistic
-from .method import Method
+from .method import Method, Multiply
+from .spectra import Spectrum, SquaredSums
 
 DEFAULT_SLICES = 1000  # as published
+_ADJUSTED_SLICES, _WAVES = 10, 6  # a side's, all crossed, where covariates are regressed out
 _KEPT_BYTES, _POINT_BYTES = 2**29, 24  # an eighth of the memory limit
 _PLANE_COST, _SPACE_COST = 60, 400  # nanoseconds for one coordinate of one row
 
@@ -31,8 +34,20 @@ class KsgMethod(Method):
         slicer = Slicer([x, y], self.settings.slice_dim, self.settings.n_neighbors)
         return MeanKsg(slicer, self.settings)
 
+    def features(self, adjustment: Adjustment, role: str) -> Spectrum:
+        """Counts of neighbours cannot be regressed on covariates, but their leading term can."""
+        self.statistic_name = "quadratic term of SMI"
+        source = unit_rows(adjustment.sides[role].source)
+        count = 1 if len(source) == 1 else _ADJUSTED_SLICES
+        directions = draw_frames(fixed_stream(f"slices {role}"), count, 1, len(source))[:, 0]
+        waves = cosines(mid_ranks(directions @ source), _WAVES) / np.arange(1, _WAVES + 1)[:, None]
+        return Spectrum.of(waves.swapaxes(0, 1).reshape(-1, len(source.T)), adjustment, role == "x")
+
+    def flip(self, x: Spectrum, y: Spectrum, multiply: Multiply) -> Statistic:
+        return SquaredSums(x, y, multiply)
+
     def smi(self, statistic: float, estimate: Callable[[], float]) -> float:
-        return estimate() if self.plan.lags else statistic
+        return estimate() if self.plan.lags or self.plan.adjustment else statistic
 
 
 class MeanKsg(Statistic):
@@ -40,6 +55,7 @@ class MeanKsg(Statistic):
 
     def __init__(self, slicer: Slicer, settings: Settings) -> None:
         self._slicer, self._settings, self.nobs = slicer, settings, slicer.nobs
+        self._tied = [block.values for block in slicer.blocks] if slicer.tied else []
         self._count = slicer.useful_slices(settings.n_slices or DEFAULT_SLICES)
         points = self._count * self.nobs * slicer.slice_dim
         self._kept = (
@@ -48,7 +64,7 @@ class MeanKsg(Statistic):
         self.cost = points * slicer.effort * (_PLANE_COST if slicer.slice_dim == 1 else _SPACE_COST)
 
     def _sort(self) -> Iterator[SortedSlices]:
-        for draw in self._slicer.draws(stream(self._settings.rng, "slices"), self._count):
+        for draw in self._slicer.draws(fixed_stream("slices", *self._tied), self._count):
             yield from self._slicer.sort(draw)
 
     def evaluate(self, orders: NDArray) -> Scores:

@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..designs.plan import Plan
+from ..designs.regression.multiplying import Adjustment, Cleaned
 from ..inputs.options import Settings
-from ..resampling.statistic import Adapter, Scores, Statistic
+from ..resampling.flips import Products
+from ..resampling.statistic import Scores, Statistic
+
+Multiply = Callable[[Cleaned, Cleaned], Products]
 
 
 class Method:
+    """`prepare` and `bind` serve designs that reorder rows; `features` and `flip` the others."""
+
     title: str
     statistic_name: str
 
@@ -31,26 +36,15 @@ class Method:
 
     def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
         """Adjust to a design that allows only some orders, from which `pilot` draws a few."""
-        folded = self.plan.strata is not None and not self.plan.lags
-        return _Folded(statistic, pilot().tested) if folded else statistic
+        return statistic
+
+    def features(self, adjustment: Adjustment, role: str) -> Any:
+        """One side's features, less what the covariates explain."""
+        raise ValueError(f"The {self.title} cannot be run with this design: {self.plan.design}.")
+
+    def flip(self, x: Any, y: Any, multiply: Multiply) -> Statistic:
+        raise NotImplementedError
 
     def smi(self, statistic: float, estimate: Callable[[], float]) -> float | None:
         """The SMI to report beside the observed statistic, if any."""
         return None
-
-
-class _Folded(Adapter):
-    """Counts a value far below the null as evidence too, by reflecting it upward.
-
-    Permuting within strata keeps the association between them. Where that within them has the
-    opposite sign, as in Simpson's paradox, the observed pairing is the least associated of all. The
-    mirror stands half a standard deviation below a pilot's mean, and costs the upper tail little.
-    """
-
-    def __init__(self, inner: Statistic, pilot: NDArray) -> None:
-        super().__init__(inner)
-        self._mirror = pilot.mean() - 0.5 * pilot.std()
-
-    def evaluate(self, orders: NDArray) -> Scores:
-        values = self._inner.evaluate(orders).tested
-        return Scores(np.maximum(values, 2 * self._mirror - values), {"shown": values})

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...inputs.labels import Groups
 from ...inputs.scaling import rescale, unit_rows
 from ...kernels.products import WIDTH
 from ..mantel import invariants
@@ -33,13 +34,11 @@ class Features:
         return values if (weights == 1).all() else values * np.sqrt(weights)
 
 
-def tame(data: NDArray, standardize: bool, strata: NDArray | None) -> tuple[NDArray, NDArray]:
+def tame(data: NDArray, standardize: bool) -> tuple[NDArray, NDArray]:
     """Unit-variance columns with outliers pulled in, as rows; and the columns' relative scales."""
     scaled = rescale(data, standardize)
     spreads = scaled.spreads.clip(1e-100)
     columns = np.divide(scaled.values.T, spreads[:, None], order="C")
-    if strata is not None:
-        columns = unit_rows(_remove_stratum_effects(columns.clip(-3 * _CLIP, 3 * _CLIP), strata))
     return unit_rows(columns.clip(-_CLIP, _CLIP, out=columns)), spreads
 
 
@@ -51,16 +50,13 @@ def project(directions: NDArray, rows: NDArray) -> NDArray:
     return slices
 
 
-def pack(
-    parts: list[NDArray], multiple: int, strata: NDArray | None, basis: NDArray | None
-) -> NDArray:
-    """Rows of features as padded float32 columns, less what the strata and `basis` explain."""
+def pack(parts: list[NDArray], multiple: int, strata: Groups | None) -> NDArray:
+    """Rows of features as padded float32 columns, centred within any strata."""
     count, n = sum(map(len, parts)), parts[0].shape[1]
     packed, first = np.zeros((n, count + -count % multiple), np.float32), 0
     for part in filter(len, parts):
-        part = part if basis is None else part - part @ basis @ basis.T
         means = part.mean(axis=1, keepdims=True, dtype=float).astype(part.dtype)
-        centred = part - (means if strata is None else _stratum_means(part, strata)[:, strata])
+        centred = part - (strata.means(part) if strata else means)
         centred[np.ptp(centred, axis=1) < 1e-5] = 0
         for start in range(0, n, _CHUNK):
             rows = slice(start, start + _CHUNK)
@@ -73,13 +69,12 @@ def build_features(
     scores: NDArray,
     sizes: list[NDArray],
     radius: NDArray,
-    strata: NDArray | None,
-    basis: NDArray | None,
+    strata: Groups | None,
     rng: np.random.Generator,
 ) -> Features:
     """From rows of linear `scores`, of slices' absolute values, and of distance from the centre."""
-    components, variances = _principal_components(scores, rng)
-    values = pack([components, *sizes, radius[None]], WIDTH, strata, basis)
+    components, variances = principal_components(scores, rng)
+    values = pack([components, *sizes, radius[None]], WIDTH, strata)
     ends = np.cumsum([len(components), sum(map(len, sizes)), 1])
     spans = {
         "linear": (slice(0, ends[0]), 1.0),
@@ -98,7 +93,7 @@ def build_features(
     return features
 
 
-def _principal_components(scores: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+def principal_components(scores: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
     """The leading components' scores and variances: in their terms, whitening is a weighting."""
     d, n = scores.shape
     if min(d, n) > _EXACT_SIDE:  # a randomised range finder keeps the cost linear in n and in d
@@ -111,16 +106,3 @@ def _principal_components(scores: NDArray, rng: np.random.Generator) -> tuple[ND
     top = slice(-1, -MAX_COMPONENTS - 1, -1)
     eigenvalues, vectors = eigenvalues[top].clip(0), np.ascontiguousarray(vectors[:, top].T)
     return vectors * np.sqrt(eigenvalues)[:, None] if wide else vectors @ scores, eigenvalues / n
-
-
-def _stratum_means(rows: NDArray, strata: NDArray) -> NDArray:
-    return np.array([np.bincount(strata, row) for row in rows]) / np.bincount(strata)
-
-
-def _remove_stratum_effects(rows: NDArray, strata: NDArray) -> NDArray:
-    """Subtract each stratum's mean, shrunk as a random effect: a noisy mean would blur shapes."""
-    rows, sizes = rows - rows.mean(axis=1, keepdims=True), np.bincount(strata)
-    means, n = _stratum_means(rows, strata), len(strata)
-    within = np.sum((rows - means[:, strata]) ** 2, axis=1, keepdims=True) / max(n - len(sizes), 1)
-    between = np.maximum(means**2 @ sizes[:, None] - (len(sizes) - 1) * within, 0) / n
-    return rows - (means * between / (between + within / sizes + 1e-300))[:, strata]

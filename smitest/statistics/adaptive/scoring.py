@@ -7,6 +7,9 @@ form and a gamma tail puts all the views on one scale.
 import numpy as np
 from numpy.typing import NDArray
 
+from ...estimators.neighbours import identity_order
+from ...inputs.labels import Groups
+from ...kernels.group_sums import group_products
 from ...kernels.products import squared_products
 from ...kernels.windows import list_by_cell, window_overlaps, window_sums
 from ...resampling.tails import LEAST_SKEW, surprise
@@ -17,6 +20,7 @@ from .neighbourhoods import Windows
 
 Surprises = dict[tuple[str, str], NDArray]  # by the name of the view
 _WINDOW_VIEWS = [(pairs, scale) for pairs in ("summed", "best") for scale in ("coarse", "fine")]
+_LEADING = 4  # principal components a side, whose link may vary between strata
 _GOAL = 3.09  # the normal score of p = 0.001
 
 
@@ -62,6 +66,33 @@ class ProductViews:
         out = np.empty((len(orders), len(self._x_weights)))
         squared_products(self._x, self._y, self._x_weights, self._y_weights, orders, out)
         return dict(zip(self._kinds, surprise(out, *self.moments).T, strict=True))
+
+
+class StratumViews:
+    """Squared correlations of the leading components, within each stratum and then summed."""
+
+    def __init__(self, x: Features, y: Features, strata: Groups) -> None:
+        self._x, self._y = (side.of_kind("linear")[:, :_LEADING] for side in (x, y))
+        self._strata, self._free = strata, (strata.sizes - 1).clip(1)
+        a, b = (self._sums(v, v, identity_order(len(v)))[0] for v in (self._x, self._y))
+        mean = np.einsum("sii,sjj,s->", a, b, self._free**-2.0)
+        std = np.sqrt(2 * np.einsum("sij,skl,s->", a * a, b * b, self._free**-4.0))
+        self._moments = Moments(mean, std, 2 * std / max(mean, 1e-300))
+        self.row_cost = self._x.shape[1] * self._y.shape[1]
+
+    def scores(self, orders: NDArray) -> Surprises:
+        summed = self.squares(self._x, self._y, orders).sum(axis=(1, 2))
+        return {("linear", "linear"): surprise(summed, *self._moments)}
+
+    def squares(self, x: NDArray, y: NDArray, orders: NDArray) -> NDArray:
+        sums = self._sums(x, y, orders)
+        return np.einsum("bsij,bsij,s->bij", sums, sums, 1 / self._free)
+
+    def _sums(self, x: NDArray, y: NDArray, orders: NDArray) -> NDArray:
+        strata, (x, y) = self._strata, (np.ascontiguousarray(v, float) for v in (x, y))
+        out = np.zeros((len(orders), len(strata), x.shape[1], y.shape[1]))
+        group_products(x, y, strata.rows, strata.edges, orders, out)
+        return out
 
 
 class _WindowViews:

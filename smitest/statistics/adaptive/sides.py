@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...designs.plan import Plan
 from ...inputs.checks import check_memory
+from ...inputs.labels import Groups
 from ...inputs.options import Settings
 from ...inputs.scaling import mid_ranks, unit_rows
-from ...inputs.seeds import stream
+from ...inputs.seeds import fixed_stream
 from ...kernels.lanes import LANES
 from ...kernels.windows import OVERLAP_RUNS, SIDE
 from ..mantel.invariants import of_features
@@ -37,28 +37,27 @@ class Side:
 
 
 def prepare_side(
-    values: NDArray, role: str, other_width: int, plan: Plan, settings: Settings
+    values: NDArray, role: str, other_width: int, strata: Groups | None, settings: Settings
 ) -> Side:
-    (n, d), rng = values.shape, stream(settings.rng, f"adaptive {role}")
+    (n, d), rng = values.shape, fixed_stream(f"adaptive {role}")
     most = _SLICES_IF_SMALL if n <= _SMALL_SAMPLE else _SLICES_IF_LARGE
     n_slices = 0 if d == 1 else settings.n_slices or min(_SLICES_A_COLUMN * d, most)
-    n_axes = min(_share(d, other_width, _MAX_COLUMN_PAIRS), _MAX_COLUMNS)
+    n_axes = min(share_pairs(d, other_width, _MAX_COLUMN_PAIRS), _MAX_COLUMNS)
     needed = n * (_COLUMN_BYTES * d + _AXIS_BYTES * n_axes + _SLICE_BYTES * n_slices)
     check_memory(needed, f"The adaptive test on {role}", "Use fewer rows, columns or slices.")
 
-    tamed, spreads = tame(values, settings.standardize, plan.strata)
+    tamed, spreads = tame(values, settings.standardize)
     searched = np.arange(d) if d <= _OVERLAP_SLICES else rng.permutation(d)[:n_axes]
     slices = project(draw_directions(rng, n_slices, d) * spreads, tamed)
     scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
     regression, overlap = _windows(scores[searched], slices, d, other_width, rng)
 
     scores = unit_rows(tamed + np.float32(math.sqrt(12)) * scores)  # half values, half ranks
-    columns = pack([scores[searched]], LANES, plan.strata, plan.covariate_basis)
+    columns = pack([scores[searched]], LANES, strata)
     scores *= spreads[:, None]
     radius = np.sqrt(np.einsum("ij,ij,i->j", tamed, tamed, spreads.astype(np.float32) ** 2))
     sizes = [np.abs(tamed[searched[:_MAX_SUMMED_COLUMNS]]), np.abs(unit_rows(slices), out=slices)]
-    basis = plan.covariate_basis if role == "x" else None
-    features = build_features(scores, sizes, radius, plan.strata, basis, rng)
+    features = build_features(scores, sizes, radius, strata, rng)
     summed = of_features(columns[:, :n_axes], rng)
     return Side(features, searched, columns, summed, regression, overlap, tamed)
 
@@ -72,14 +71,14 @@ def _windows(
     cells = np.vstack([cut_ranks(column_ranks, n_cells), cut_ranks(mid_ranks(slices), n_cells)])
     first = max(0, n_axes - _MAX_SUMMED_COLUMNS)
     regression = build_windows(cells, n_cells, (n_cells // 8, 2), n_axes, first, rng)
-    few = min(n_axes, _share(d, other_width, _MAX_OVERLAP_PAIRS))
+    few = min(n_axes, share_pairs(d, other_width, _MAX_OVERLAP_PAIRS))
     chosen = np.vstack([cells[:few], cells[n_axes : n_axes + _OVERLAP_SLICES]]) // (n_cells // SIDE)
     return regression, build_windows(
         chosen, SIDE, OVERLAP_RUNS, few, few if len(slices) else 0, rng
     )
 
 
-def _share(width: int, other_width: int, pairs: int) -> int:
+def share_pairs(width: int, other_width: int, pairs: int) -> int:
     """A side's number of columns when the two sides may make only so many pairs."""
     return min(width, max(math.isqrt(pairs), pairs // other_width))
 

@@ -4,6 +4,7 @@ The pool is a weighted mean of the views' reciprocal p-values. It is a fixed fun
 pairing, so a permutation test on it is exact however rough those p-values are.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ...resampling.statistic import Scores, Statistic
 from ...resampling.tails import RARE_SKEW, fitted_exponential_tail
 
 TREND, CURVE, SPREAD = "Gaussian part", "curvature", "shared spread"
-SLICES, COLUMNS = "k-NN on slices", "k-NN on columns"
+SLICES, COLUMNS, VARYING = "k-NN on slices", "k-NN on columns", "varying link"
 #: What each component sees, in plain words.
 COMPONENTS = {
     TREND: "linear or monotone trend",
@@ -22,7 +23,10 @@ COMPONENTS = {
     SPREAD: "extremes go or avoid together",
     SLICES: "any shape, over many columns",
     COLUMNS: "any shape, in one column pair",
+    VARYING: "a link that differs by group or with z",
 }
+
+_MOST_CARRIERS = 3  # that a sentence can name
 
 
 class View(NamedTuple):
@@ -52,19 +56,57 @@ VIEWS = (
     View(COLUMNS, 2, "overlap", ("best", "coarse")),
     View(COLUMNS, 2, "overlap", ("best", "fine")),
 )
-_TOTAL = sum(view.weight for view in VIEWS)
-_LOG_WEIGHTS = np.log([view.weight / _TOTAL for view in VIEWS])
-_MEMBERS = [[i for i, view in enumerate(VIEWS) if view.component == c] for c in COMPONENTS]
-COMPONENT_WEIGHTS = np.array([np.exp(_LOG_WEIGHTS[members]).sum() for members in _MEMBERS])
+#: With strata, each may have a trend of its own. The common trend does not pay for that look.
+STRATIFIED_VIEWS = (
+    VIEWS[0]._replace(weight=80),
+    *VIEWS[1:],
+    View(VARYING, 8, "strata", ("linear", "linear")),
+)
+
+#: Where covariates are regressed out, every view sums the squared products of two kinds of feature:
+#: all of them, or only those of the best pair of features. A kind that a side lacks drops its view.
+ADJUSTED_VIEWS = (
+    View(TREND, 110, "summed", ("linear", "linear")),
+    View(TREND, 10, "summed", ("whitened", "whitened")),
+    View(TREND, 12, "best", ("linear", "linear")),
+    View(CURVE, 2.5, "summed", ("bend", "linear")),
+    View(CURVE, 2.5, "summed", ("linear", "bend")),
+    View(CURVE, 1.5, "summed", ("size", "linear")),
+    View(CURVE, 1.5, "summed", ("linear", "size")),
+    View(SPREAD, 3, "summed", ("size", "size")),
+    View(SPREAD, 1, "summed", ("bend", "size")),
+    View(SPREAD, 1, "summed", ("size", "bend")),
+    View(SLICES, 1, "best", ("slice waves", "leading")),
+    View(SLICES, 1, "best", ("leading", "slice waves")),
+    View(COLUMNS, 2.5, "best", ("waves", "leading")),
+    View(COLUMNS, 2.5, "best", ("leading", "waves")),
+    View(COLUMNS, 0.5, "best", ("waves", "radius")),
+    View(COLUMNS, 0.5, "best", ("radius", "waves")),
+    View(VARYING, 4, "best", ("linear by z", "leading")),
+    View(VARYING, 2, "best", ("bend by z", "leading")),
+    View(VARYING, 2, "best", ("leading", "bend by z")),
+    View(VARYING, 4, "summed", ("linear by stratum", "leading")),
+)
 
 
-def pool_views(surprises: NDArray) -> Scores:
-    """From each view's -log p, in the order of `VIEWS`, a row a view."""
-    terms = surprises + _LOG_WEIGHTS[:, None]
-    return pool(np.array([log_sum(terms[members]) for members in _MEMBERS]).T)
+class Pool:
+    """Pools some views into their components, and those into one value."""
+
+    def __init__(self, views: Sequence[View]) -> None:
+        self.views, owners = views, [view.component for view in views]
+        self.components = {name: sees for name, sees in COMPONENTS.items() if name in owners}
+        weights = np.array([view.weight for view in views]) / sum(view.weight for view in views)
+        self._members = [np.flatnonzero(np.equal(owners, name)) for name in self.components]
+        self._log_weights = np.log(weights)
+        self.component_weights = np.array([weights[members].sum() for members in self._members])
+
+    def __call__(self, surprises: NDArray) -> Scores:
+        """From each view's -log p, a row a view."""
+        terms = surprises + self._log_weights[:, None]
+        return pool_components(np.array([log_sum(terms[members]) for members in self._members]).T)
 
 
-def pool(components: NDArray) -> Scores:
+def pool_components(components: NDArray) -> Scores:
     return Scores(log_sum(components.T), {"component": components})
 
 
@@ -74,11 +116,16 @@ def log_sum(rows: NDArray) -> NDArray:
     return largest + np.log(np.exp(rows - largest).sum(axis=0))
 
 
+def leading(shares: NDArray) -> NDArray:
+    """The few columns that have at least half the largest share."""
+    top = np.argsort(-shares, kind="stable")[:_MOST_CARRIERS]
+    return top[shares[top] >= shares[top[0]] / 2]
+
+
 class Evidence(Statistic):
     """The logarithm of a weighted mean of reciprocal p-values."""
 
     rounding = 1e-4  # the kernels sum in float32
-    components = COMPONENTS
 
     def tail_beyond(self, observed: float, null: NDArray) -> float:
         return fitted_exponential_tail(observed, null)

@@ -1,0 +1,196 @@
+"""Generalised linear models: Dunn and Smyth's randomised quantile residuals, and a simulated null.
+
+Under the true model such residuals are standard normal whatever the regressors, even if the
+response is a count or a 0 or 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln, ndtri
+
+from ...inputs.seeds import fixed_stream
+from ...resampling.schemes import WithinGroups
+from ..plan import Plan
+
+_MOST_STEPS, _SETTLED = 25, 1e-5  # of Fisher scoring, and the change in the linear predictor
+_FULL_STEPS = 8  # after which steps shrink, since under a wrong model they can swing for ever
+_LOG_DISPERSIONS = -12.0, 6.0  # of a negative binomial law
+_SAME_FIT = 0.02  # standard errors, by which our refit may differ from the user's
+_TAIL = 1e-12
+_DISCRETE = "Binomial", "Poisson", "NegativeBinomial"
+_CONTINUOUS = "Gaussian", "Gamma", "InverseGaussian"
+
+
+class Generalised:
+    notes = ("y holds randomised quantile residuals.",)
+
+    @staticmethod
+    def takes(fitted: Any) -> bool:
+        return hasattr(fitted, "cov_type") and _family(getattr(fitted, "model", None)) is not None
+
+    def __init__(self, fitted: Any) -> None:
+        model = fitted.model
+        self._family, self._free_alpha = _family(model), hasattr(model, "loglike_method")
+        self._name = type(self._family).__name__
+        self.endog, self.exog = np.asarray(model.endog, float), model.exog
+        n, k = self.exog.shape
+        self.used, self.n_omitted = (
+            np.ones(n, bool),
+            len(getattr(model.data, "missing_row_idx", ())),
+        )
+        offsets = (getattr(model, name, None) for name in ("offset", "exposure"))
+        self._offset = sum((np.asarray(o) for o in offsets if o is not None), np.zeros(n))
+        self._weights = (
+            np.ones(n) * getattr(model, "var_weights", 1) * getattr(model, "n_trials", 1)
+        )
+        self._check(fitted)
+        given = self.exog @ np.asarray(fitted.params)[:k] + self._offset
+        alpha = (
+            np.asarray(fitted.params)[k] if self._free_alpha else getattr(self._family, "alpha", 0)
+        )
+        self._linear, self._dispersion = self._fit(
+            self.endog, np.arange(n), given, max(alpha, 1e-5)
+        )
+        means = self._family.link.inverse(self._linear)
+        precisions = self._weights * self._family.weights(means)
+        scale = self._dispersion if self._name in _CONTINUOUS else 1.0
+        if not precisions @ (self._linear - given) ** 2 <= scale * _SAME_FIT:
+            raise ValueError(
+                "These are not the model's maximum-likelihood estimates: the fit was penalised or "
+                "constrained, or did not converge. Fit the model with .fit(), and test that."
+            )
+        self._uniforms = fixed_stream("quantiles", (self.endog - means)[:, None]).random(n)
+        self.residuals = self._residuals(self.endog, np.arange(n), self._linear, self._dispersion)
+
+    def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, NDArray, Callable[..., NDArray]]:
+        """The plan, the observed residuals, and the residuals of a refit to a simulated response."""
+        if not isinstance(plan.scheme, WithinGroups):
+            raise ValueError(
+                "This model is tested by simulating independent responses, so it cannot take "
+                "clusters or a time series. If the rows are independent, pass time_series=False."
+            )
+        linear, dispersion = self._fit(self.endog[rows], rows, self._linear[rows], self._dispersion)
+        law, parameters, unit = self._law(rows, linear, dispersion)
+
+        def tested(response: NDArray) -> NDArray:
+            return self._residuals(response, rows, *self._fit(response, rows, linear, dispersion))
+
+        def simulate(seed: NDArray) -> NDArray:
+            return tested(law.rvs(*parameters, random_state=np.random.default_rng(seed)) / unit)
+
+        plan = replace(plan, scheme=Seeds(), design=f"simulated and refitted; {plan.design}")
+        return plan, tested(self.endog[rows]), simulate
+
+    def _check(self, fitted: Any) -> None:
+        counted = self._name in _DISCRETE
+        counts = np.append(self.endog * self._weights, self._weights)
+        weighted = self._name in _DISCRETE[1:] and np.any(self._weights != 1)
+        if (
+            np.any(getattr(fitted.model, "freq_weights", 1) != 1)
+            or weighted
+            or self._weights.min() <= 0
+        ):
+            raise ValueError(
+                "Responses cannot be simulated under these weights. Fit the model to one row for "
+                "each observation, with an exposure for a rate."
+            )
+        if counted and (fitted.scale != 1 or not np.allclose(counts, counts.round())):
+            raise ValueError(
+                "This is a quasi-likelihood fit, with a free scale or a response that is no count, "
+                "so it has no law to simulate. For overdispersed counts, fit NegativeBinomial."
+            )
+
+    def _fit(
+        self, response: NDArray, rows: NDArray, linear: NDArray, dispersion: float
+    ) -> tuple[NDArray, float]:
+        """The linear predictor and the dispersion, by Fisher scoring from nearby values."""
+        exog, weights, link = self.exog[rows], self._weights[rows], self._family.link
+        for count in range(_MOST_STEPS):
+            means = link.inverse(linear)
+            if self._free_alpha:
+                dispersion = _best_dispersion(response, means)
+            if self._name == "NegativeBinomial":
+                variances = means + dispersion * means**2
+            else:
+                variances = self._family.variance(means) / weights
+            slopes = link.deriv(means)
+            roots = 1 / np.sqrt(variances * slopes**2 + 1e-300)
+            working = roots * (response - means) * slopes
+            step = exog @ np.linalg.lstsq(exog * roots[:, None], working)[0]
+            step /= 1 + count // _FULL_STEPS
+            while self._name != "Gaussian" and np.min(link.inverse(linear + step)) < 0:
+                step /= 2
+            linear = linear + step
+            if np.abs(step * roots).max() < _SETTLED * np.abs(working).max():
+                break
+        if self._name in _CONTINUOUS:
+            dispersion = np.sum((response - means) ** 2 / variances) / (len(exog) - exog.shape[1])
+        return linear, dispersion
+
+    def _law(self, rows: NDArray, linear: NDArray, dispersion: float) -> tuple[Any, Any, Any]:
+        """A SciPy law, its parameters, and the multiple of the response that follows it."""
+        from scipy import stats
+
+        mean, weights = self._family.link.inverse(linear), self._weights[rows]
+        scale = dispersion / weights
+        match self._name:
+            case "Binomial":
+                return stats.binom, (weights.round().astype(int), mean.clip(0, 1)), weights
+            case "Poisson":
+                return stats.poisson, (mean,), 1
+            case "NegativeBinomial":
+                return stats.nbinom, (1 / scale, 1 / (1 + scale * mean)), 1
+            case "Gaussian":
+                return stats.norm, (mean, np.sqrt(scale)), 1
+            case "Gamma":
+                return stats.gamma, (1 / scale, 0, mean * scale), 1
+        return stats.invgauss, (mean * scale, 0, 1 / scale), 1
+
+    def _residuals(
+        self, response: NDArray, rows: NDArray, linear: NDArray, dispersion: float
+    ) -> NDArray:
+        law, parameters, unit = self._law(rows, linear, dispersion)
+        if self._name in _DISCRETE:
+            below, above = law.cdf(np.round(response * unit) - [[1], [0]], *parameters)
+            quantiles = below + self._uniforms[rows] * (above - below)
+        else:
+            quantiles = law.cdf(response, *parameters)
+        return ndtri(quantiles.clip(_TAIL, 1 - _TAIL))
+
+
+class Seeds:
+    """A seed for each simulation."""
+
+    def draw(self, rng: np.random.Generator, size: int) -> NDArray:
+        return (rng.random((size, 1)) * 2**53).astype(np.int64)
+
+
+def _family(model: Any) -> Any:
+    """The model's statsmodels family, or None if it has none that can be simulated."""
+    from statsmodels.discrete import discrete_model as discrete
+    from statsmodels.genmod import families
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    if type(model) is GLM:
+        return model.family if type(model.family).__name__ in _DISCRETE + _CONTINUOUS else None
+    if type(model) in (discrete.Logit, discrete.Probit):
+        return families.Binomial(model.link)
+    if type(model) is discrete.Poisson:
+        return families.Poisson()
+    quadratic = type(model) is discrete.NegativeBinomial and model.loglike_method == "nb2"
+    return families.NegativeBinomial(alpha=1.0) if quadratic else None
+
+
+def _best_dispersion(counts: NDArray, means: NDArray) -> float:
+    from scipy.optimize import minimize_scalar
+
+    def cost(log_dispersion: float) -> float:
+        size = np.exp(-log_dispersion)
+        shapes = gammaln(counts + size) - gammaln(size) + counts * log_dispersion
+        return float(np.sum((counts + size) * np.log1p(means / size) - shapes))
+
+    return float(np.exp(minimize_scalar(cost, bounds=_LOG_DISPERSIONS, options={"xatol": 1e-3}).x))

@@ -1,0 +1,88 @@
+"""An orthonormal basis of functions of the covariates, which can grow.
+
+Here and in its neighbours, an array has a row for each variable and a column for each observation.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.labels import Groups, crossed
+
+_NOTHING_NEW = 1e-7  # the share of a term's sum of squares that rounding could leave
+
+
+class Basis:
+    """`dense` functions span all rows. Each of `local` stands for one function in every stratum.
+
+    So a thousand strata with their own intercepts and slopes cost no more than two functions.
+    """
+
+    def __init__(self, strata: NDArray | None, n: int) -> None:
+        self.strata = None if strata is None else Groups(strata)
+        self.local, self.dense, self.nobs = np.empty((0, n)), np.empty((0, n)), n
+        if self.strata:
+            self.local = self.within_strata(np.ones((1, n)))
+        else:
+            self.dense = self.novel(np.ones((1, n)))
+        self._count()
+
+    def remove(self, values: NDArray) -> NDArray:
+        if self.strata:
+            values = self._remove_local(values, self.local)
+        return values - (values @ self.dense.T) @ self.dense
+
+    def coordinates(self, values: NDArray) -> NDArray:
+        return np.hstack([values @ self.dense.T, *self.local_coordinates(values, self.local)])
+
+    def local_coordinates(self, values: NDArray, local: NDArray) -> list[NDArray]:
+        return [self.strata.sums(values * term) for term in local] if self.strata else []
+
+    def novel(self, terms: NDArray) -> NDArray:
+        """Orthonormal functions for the part of `terms` that lies outside the basis."""
+        terms = self.remove(terms / np.sqrt(np.vecdot(terms, terms) + 1e-300)[:, None])
+        shares, vectors = np.linalg.eigh(terms @ terms.T)
+        kept = shares > _NOTHING_NEW
+        return (vectors[:, kept] / np.sqrt(shares[kept])).T @ terms
+
+    def within_strata(self, terms: NDArray) -> NDArray:
+        """The same for a copy of `terms` in each stratum, against the local functions alone."""
+        assert self.strata
+        found = self.local
+        for term in terms:
+            left = self._remove_local(term[None], found)
+            before, after = self.strata.sums(term**2), self.strata.sums(left[0] ** 2)
+            norms = np.sqrt(np.where(after > _NOTHING_NEW * before, after, np.inf))
+            found = np.vstack([found, left / norms[self.strata.codes]])
+        return found[len(self.local) :]
+
+    def extend(self, functions: NDArray) -> None:
+        self.dense = np.vstack([self.dense, functions])
+        self._count()
+
+    def extend_locally(self, functions: NDArray) -> None:
+        dense, self.dense = self.dense, self.dense[:0]
+        self.local = np.vstack([self.local, functions])
+        self.dense = self.novel(dense)
+        self._count()
+
+    def leverages(self) -> NDArray:
+        return np.square(self.dense).sum(axis=0) + np.square(self.local).sum(axis=0)
+
+    def mean_leverages(self, units: Groups) -> NDArray:
+        """The share of a shift in all of a unit's rows that the fit would absorb."""
+        squares = np.square(units.sums(self.dense)).sum(axis=0)
+        if self.strata:
+            cells = Groups(crossed(units.codes, self.strata.codes))
+            owners = units.codes[cells.rows[cells.edges[:-1]]]
+            squares += np.bincount(owners, np.square(cells.sums(self.local)).sum(axis=0))
+        return squares / units.sizes
+
+    def _count(self) -> None:
+        #: The residual degrees of freedom.
+        self.free = self.nobs - len(self.dense) - round(np.vdot(self.local, self.local))
+
+    def _remove_local(self, values: NDArray, local: NDArray) -> NDArray:
+        for term, weights in zip(local, self.local_coordinates(values, local), strict=True):
+            assert self.strata
+            values = values - term * weights[:, self.strata.codes]
+        return values

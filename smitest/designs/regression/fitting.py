@@ -1,0 +1,169 @@
+"""Fit both sides on one basis: first their means, then their residuals' shapes and spreads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.labels import Groups
+from ...inputs.scaling import normal_scores, rescale, unit_rows
+from ...inputs.seeds import fixed_stream
+from ..occasions import even_steps
+from .basis import Basis
+from .cycles import cycle_terms
+from .selection import Selector
+from .terms import Dictionary
+
+_MOST_TARGETS = 16  # columns a side that choose the terms; of more, so many mixtures do
+_MOST_ROUNDS = 20  # of screening, in each stage
+_WILD = 6.0  # median absolute residuals, or four standard deviations of a normal law
+_ROBUST_STEPS = 8
+_TIED_SHARE = 0.15  # of the rows at one value, from which residuals would only echo the fit
+_NOTHING_LEFT = 1e-4  # of a column's spread
+_INDICES = 2  # fitted means a side that serve as covariates themselves
+_SLIGHT = 3.0  # the F ratio below which a fitted mean is mostly noise
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One side, a row a column. A `tied` one is replaced by its normal scores."""
+
+    raw: NDArray
+    residuals: NDArray
+    tied: NDArray
+    scales: NDArray  # which give the columns back their units
+
+    @property
+    def source(self) -> NDArray:
+        """What to take nonlinear features of."""
+        return np.where(self.tied[:, None], self.raw, self.residuals)
+
+    def scores(self) -> NDArray:
+        return normal_scores(self.source)
+
+
+class _Side:
+    def __init__(self, values: NDArray) -> None:
+        scaled = rescale(values, standardize=True)
+        self.raw = np.ascontiguousarray(scaled.values.T)
+        self.scales = np.exp(scaled.log_units.clip(-600, 600))
+        ordered, run = np.sort(self.raw, axis=1), max(int(_TIED_SHARE * len(values)), 1)
+        self.tied = (ordered[:, run:] == ordered[:, :-run]).any(axis=1)
+        self.raw[self.tied] = unit_rows(normal_scores(self.raw[self.tied]))
+
+    def refit(self, basis: Basis) -> None:
+        """By Huber's method, so that a wild value does not leak into the other rows' residuals."""
+        residuals = basis.remove(self.raw)
+        for _ in range(_ROBUST_STEPS):
+            limits = _WILD * np.median(np.abs(residuals), axis=1, keepdims=True)
+            limits[self.tied] = np.inf
+            self.pulled_in = residuals.clip(-limits, limits)
+            shift = self.pulled_in - basis.remove(self.pulled_in)
+            if (np.abs(shift).mean(axis=1, keepdims=True) <= 1e-3 * limits).all():
+                break
+            residuals -= shift
+        spent = residuals.std(axis=1) < _NOTHING_LEFT * np.median(np.abs(self.raw), 1).clip(0.1)
+        residuals[spent] = self.pulled_in[spent] = 0
+        self.residuals, self.means, self.left = residuals, self.raw - residuals, ~spent
+
+    def fitted(self) -> Fitted:
+        return Fitted(*(a[self.left] for a in (self.raw, self.residuals, self.tied, self.scales)))
+
+    def shapes(self) -> NDArray:
+        """The main features that the tests multiply."""
+        fitted = self.fitted()
+        scores = fitted.scores()
+        bends = np.abs(normal_scores(fitted.raw[~fitted.tied]))
+        return np.vstack([_few(scores), _few(np.abs(scores)), _few(bends)])
+
+
+@dataclass(frozen=True)
+class Regression:
+    basis: Basis
+    x: Fitted
+    y: Fitted
+    kept: tuple[NDArray, NDArray]  # flags on the columns that are no function of the covariates
+
+
+def regress(
+    x: NDArray,
+    y: NDArray,
+    smooth: NDArray,
+    linear: NDArray,
+    strata: NDArray | None,
+    clusters: Groups | None,
+) -> Regression:
+    """On any smooth function of the columns `smooth`, on `linear`, and on the strata."""
+    basis, sides = Basis(strata, len(x)), [_Side(x), _Side(y)]
+    columns = _standard(smooth)
+    basis.extend(basis.novel(np.vstack([columns, _standard(linear)])))
+    selector = Selector(basis, clusters)
+    for side in sides:
+        side.refit(basis)
+    for column in [*smooth.T, *linear.T]:
+        if (steps := even_steps(column)) is not None:
+            cycles = cycle_terms(steps, *(_few(side.pulled_in) for side in sides), shared=False)
+            if 0 < 3 * len(cycles) < basis.free:
+                basis.extend(basis.novel(cycles))
+    if len(columns):
+        dictionary = _fit_means(selector, columns, sides)
+        if all(side.left.any() for side in sides):
+            dictionary.flattery.clear()
+            shapes = [side.shapes() for side in sides]
+            for _ in range(_MOST_ROUNDS):
+                if not selector.grow(dictionary, *shapes):
+                    break
+    else:
+        for side in sides:
+            side.refit(basis)
+    kept = sides[0].left, sides[1].left
+    return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept)
+
+
+def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dictionary:
+    """The fitted means so far join the covariates, since a link function or a spread follows them."""
+    basis = selector.basis
+    for side in sides:
+        side.refit(basis)
+    dictionary = Dictionary(columns)
+    for _ in range(_MOST_ROUNDS):
+        dictionary.use_indices(_indices(columns, sides, basis))
+        free, again = basis.free, selector.grow(dictionary, *(_few(s.pulled_in) for s in sides))
+        for side in sides if basis.free < free else ():
+            side.refit(basis)
+        if not again:
+            break
+    if selector.starved and all(side.left.any() for side in sides):
+        raise ValueError(
+            f"x and y both follow the covariates in finer detail than {basis.nobs:,} rows can "
+            "trace, so no valid p-value can be given. Add the terms that you know of to given=, "
+            "such as a season, or use more rows."
+        )
+    return dictionary
+
+
+def _indices(columns: NDArray, sides: list[_Side], basis: Basis) -> NDArray:
+    """Combinations of the covariates on which a mean or a spread may depend."""
+    found = [np.empty((0, basis.nobs))]
+    if len(columns) > 2:
+        found.append(np.linalg.norm(columns.clip(-4, 4), axis=0)[None])
+    if len(columns) > 1 or basis.strata:
+        for side in sides:
+            explained = side.means.var(axis=1) / max(basis.nobs - basis.free - 1, 1)
+            ratios = explained / (side.pulled_in.var(axis=1) / basis.free + 1e-300)
+            best = np.argsort(-ratios)[:_INDICES]
+            found.append(side.means[best[ratios[best] > _SLIGHT]])
+    indices = unit_rows(np.vstack(found))
+    return indices[indices.any(axis=1)]
+
+
+def _standard(columns: NDArray) -> NDArray:
+    columns = columns[:, (columns != columns[0]).any(axis=0)]
+    return unit_rows(rescale(columns, standardize=True).values.T.copy())
+
+
+def _few(rows: NDArray) -> NDArray:
+    if len(rows) <= _MOST_TARGETS:
+        return rows
+    weights = fixed_stream("targets").standard_normal((_MOST_TARGETS, len(rows)))
+    return weights @ unit_rows(rows.copy())

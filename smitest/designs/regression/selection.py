@@ -1,0 +1,132 @@
+"""Grow a basis by the terms that x or y needs, greedily.
+
+A term that one side needs is removed from both. Then only what was missed on both sides can bias a
+test, and it does so by the product of two small errors.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.labels import Groups
+from .basis import Basis
+from .terms import Candidate, Dictionary
+
+_RANK_PENALTY = 0.7  # for each e-fold of a group's rank, since a needless large one costs power
+_THRESHOLD = 2.0  # -log p beyond a candidate's penalty; a needless term costs only its rank
+_SCREEN_SLACK = 1.0  # by which a screen, which ignores the basis, may understate a candidate
+_TELLING = 10.0  # -log p of a term whose removal may uncover others
+_PATIENCE = 5  # failed trials after a success, before the screens count as stale
+_FEW_TERMS = 8  # so few may be taken for the sake of a handful of extreme rows
+_MOST_CELLS = 2**27  # of the dense functions: a gigabyte
+_LEAST_FREE = 0.4  # the share of the degrees of freedom that is kept for the test
+_OVERWHELMING = 12.0  # -log p, for a term that both sides need and that there is no room for
+
+
+class Trial(NamedTuple):
+    """A candidate's exact worth given the basis: -log p less its penalty."""
+
+    margin: float
+    functions: NDArray
+    rank: int
+    needed_by_both: bool
+
+
+class Selector:
+    def __init__(self, basis: Basis, clusters: Groups | None) -> None:
+        self.basis, self._clusters = basis, clusters
+        self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
+        self.starved, self._n_x = False, 1
+
+    def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
+        """Screen the dictionary once, and take what proves significant. True if another look may pay.
+
+        A candidate is taken only when its exact worth, given all that was taken before it, is at
+        least the latest figure for each of the others.
+        """
+        targets, free = self._standardised(np.vstack([x, y])), self.basis.free
+        self._n_x = len(x)
+        candidates = list(dictionary.candidates(targets, self.basis, self._score))
+        screened = np.array([c.surprise - c.penalty + _SCREEN_SLACK for c in candidates])
+        margins = screened - [dictionary.flattery.get(c.key, 0) for c in candidates]
+        trial, tried, changed, self.starved = None, -1, False, False
+        patience = np.inf
+        while margins[best := int(margins.argmax())] > _THRESHOLD and patience:
+            if trial is None or tried != best:
+                trial, tried = self._try(candidates[best], targets), best
+                margins[best] = trial.margin
+                patience -= trial.margin <= _THRESHOLD
+                if self.basis.free == free:
+                    dictionary.flattery[candidates[best].key] = max(
+                        screened[best] - trial.margin, 0
+                    )
+                continue
+            margins[best] = -np.inf
+            if self.basis.free - trial.rank < self._least_free:
+                self.starved |= trial.needed_by_both
+                continue
+            extend = self.basis.extend_locally if candidates[best].local else self.basis.extend
+            extend(trial.functions)
+            changed |= trial.margin > _TELLING
+            dictionary.note_taken(candidates[best], trial.rank)
+            targets, patience = (
+                self._standardised(targets),
+                max(_PATIENCE, len(dictionary.spent) // 2),
+            )
+        return changed or not patience
+
+    def _try(self, candidate: Candidate, targets: NDArray) -> Trial:
+        n_x, basis, terms = self._n_x, self.basis, candidate.build()
+        if candidate.local:
+            functions = basis.within_strata(terms)
+            weights = np.hstack(basis.local_coordinates(targets, functions))
+        else:
+            functions = basis.novel(terms)
+            weights = targets @ functions.T
+        if not (rank := round(np.vdot(functions, functions))):
+            return Trial(-np.inf, functions, 0, False)
+        gains = np.square(weights).sum(axis=1)
+        if not candidate.local and (self._clusters or rank > _FEW_TERMS):
+            gains /= self._design_effects(functions, targets)
+        margin = float(self._score(gains, rank)) - candidate.penalty
+        shared = self._deviance(min(gains[:n_x].max(), gains[n_x:].max()), rank)
+        return Trial(margin, functions, rank, bool(_chi_square(shared, rank) > _OVERWHELMING))
+
+    def _standardised(self, targets: NDArray) -> NDArray:
+        """Residuals of unit norm, or 0 where nothing but rounding is left."""
+        left = self.basis.remove(targets)
+        norms, before = (np.linalg.norm(rows, axis=1, keepdims=True) for rows in (left, targets))
+        return left / np.where(norms > 1e-6 * before, norms, np.inf)
+
+    def _design_effects(self, functions: NDArray, targets: NDArray) -> NDArray:
+        """By how much clustering, or a spread that varies, inflates each target's gain."""
+        if self._clusters:
+            sums = [np.square(self._clusters.sums(functions * row)).sum() for row in targets]
+            return np.maximum(np.array(sums) * self.basis.free / len(functions), 1)
+        leverages = np.square(functions).sum(axis=0)
+        left_out = (targets - targets @ functions.T @ functions) / (1 - leverages).clip(1e-3)
+        squares = np.square(left_out)
+        return np.maximum(squares @ leverages / len(functions) / (squares.mean(axis=1) + 1e-300), 1)
+
+    def _score(self, gains: NDArray, rank: NDArray | int) -> NDArray:
+        """-log p for the best target, or for the best of each side together; less a toll on rank."""
+        n_x, n_y = self._n_x, len(gains) - self._n_x
+        x, y = (self._deviance(side.max(axis=0), rank) for side in (gains[:n_x], gains[n_x:]))
+        alone = _chi_square(np.maximum(x, y), rank) - log(n_x + n_y)
+        together = _chi_square(x + y, 2 * rank) - log(n_x * n_y)
+        return np.maximum(alone, together) - _RANK_PENALTY * np.log(rank)
+
+    def _deviance(self, gains: NDArray, rank: NDArray | int) -> NDArray:
+        """The likelihood ratio statistic, with Bartlett's correction, of a share explained."""
+        free = (self.basis.free - rank / 2 - 1) * (rank < self.basis.free - 2)
+        return -free * np.log1p(-np.minimum(gains, 1 - 1e-12))
+
+
+def _chi_square(values: NDArray, rank: NDArray | int) -> NDArray:
+    """-log p in the upper tail, by the first term of its expansion, which cannot underflow."""
+    excess = np.maximum(values, rank) - rank
+    return (
+        excess - rank * np.log1p(excess / rank) + np.log1p(np.pi * (excess + 1) ** 2 / rank)
+    ) / 2

@@ -1,0 +1,75 @@
+"""A kernel statistic given covariates: the squared cross-products of its kernels' features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..designs.regression.multiplying import Adjustment, Cleaned
+from ..resampling.flips import Flipped
+from ..resampling.statistic import Scores
+from .method import Multiply
+
+#: The terms for a link that varies between groups have this share of the others' null spread.
+VARYING = 0.5
+_LANDMARKS, _MOST_FEATURES, _LEADING = 200, 48, 4
+_SLIGHT = 1e-3  # of the largest eigenvalue
+
+
+def kernel_features(points: NDArray, kernel: Callable[[NDArray], NDArray]) -> NDArray:
+    """Rows whose inner products approach the centred kernel of squared distances, by Nyström."""
+    from scipy.spatial.distance import cdist
+
+    order = np.lexsort(points.T[:2])
+    marks = order[np.linspace(0, len(points) - 1, min(len(points), _LANDMARKS)).astype(int)]
+    # Evenly spaced ranks could miss a rare value, such as a binary column's ones.
+    marks = np.union1d(marks, points[:, :_LANDMARKS].argmax(axis=0))
+    cross = kernel(cdist(points, points[marks], "sqeuclidean"))
+    cross -= cross[marks].mean(axis=0)
+    cross -= cross.mean(axis=1, keepdims=True)
+    eigenvalues, vectors = np.linalg.eigh(cross[marks])
+    top = np.flatnonzero(eigenvalues > _SLIGHT * eigenvalues[-1])[::-1][:_MOST_FEATURES]
+    return (vectors[:, top] / np.sqrt(eigenvalues[top])).T @ cross.T
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """All features, the leading ones, and for x those times each function of the covariates."""
+
+    features: Cleaned
+    leading: Cleaned
+    varying: Cleaned | None
+    norm: float
+
+    @classmethod
+    def of(cls, features: NDArray, adjustment: Adjustment, varying: bool) -> "Spectrum":
+        left = adjustment.residualise(features)
+        modifiers, strata = adjustment.modifiers, adjustment.indicators
+        weights = np.sqrt(VARYING) * np.vstack(
+            [modifiers / max(len(modifiers), 1) ** 0.25, strata * len(strata) ** 0.25]
+        )
+        modified = None
+        if varying and len(weights):
+            modified = adjustment.clean(
+                (weights[:, None] * left[:_LEADING]).reshape(-1, len(left.T))
+            )
+        norm = max(float(np.linalg.norm(left @ left.T)), 1e-150)
+        return cls(adjustment.clean(left), adjustment.clean(left[:_LEADING]), modified, norm)
+
+
+class SquaredSums(Flipped):
+    """The sum of squares over the two sides' norms, reported as ``scale * value ** power``."""
+
+    def __init__(
+        self, x: Spectrum, y: Spectrum, multiply: Multiply, scale: float = 1.0, power: float = 1.0
+    ) -> None:
+        varying = [multiply(x.varying, y.leading)] if x.varying else []
+        super().__init__([multiply(x.features, y.features), *varying])
+        self._norm, self._scale, self._power = x.norm * y.norm, scale, power
+
+    def _score(self, squares: NDArray) -> Scores:
+        return Scores(squares.sum(axis=1) / self._norm)
+
+    def report(self, values: NDArray) -> NDArray:
+        return self._scale * values**self._power
