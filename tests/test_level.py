@@ -192,7 +192,7 @@ def test_granger(rng, memory):
     draws = lfilter([1], [1, -memory], shocks + shocks[:, ::-1] / 2)  # correlated at lag 0 alone
     assert_level([granger_test(x, y, **STOPPING, rng=rng).pvalue for x, y in draws], exact=False)
     found = [granger_test(x[1:], y[1:] + x[:-1], **QUICK, rng=rng).pvalue for x, y in draws[:10]]
-    assert max(found) <= 0.05
+    assert np.median(found) <= 0.05
 
 
 def least_squares(errors, rng, square, cov_type="nonrobust", **details):

@@ -33,7 +33,7 @@ MODELS = {
     "Gaussian": lambda x, m, rng: sm.GLM(rng.normal(m), x),
     "gamma": lambda x, m, rng: sm.GLM(rng.gamma(3, np.exp(m) / 3), x, sm.families.Gamma(LOG)),
     "inverse Gaussian": lambda x, m, rng: sm.GLM(
-        rng.wald(np.exp(m), 8), x, sm.families.InverseGaussian(LOG)
+        rng.wald(np.exp(m / 2), 8), x, sm.families.InverseGaussian(LOG)
     ),
 }
 

@@ -36,7 +36,15 @@ def _regress_out(plan: Plan, nuisance: Nuisance) -> Plan:
     check_memory(needed, "The regression on the covariates", "Use fewer rows or columns.")
 
     clusters = None if nuisance.clusters is None else Groups(nuisance.clusters)
-    fit = regress(plan.x[:, wanted[0]], plan.y[:, wanted[1]], smooth, linear, plan.strata, clusters)
+    fit = regress(
+        plan.x[:, wanted[0]],
+        plan.y[:, wanted[1]],
+        smooth,
+        linear,
+        plan.strata,
+        clusters,
+        serial=nuisance.blocks is not None,
+    )
     x, y = map(_in_place, (fit.x, fit.y), wanted, fit.kept)
     plan = replace(plan, x=x, y=y, exact=False, free=False, scope=", of the residuals" + plan.scope)
     if plan.varying().constant:

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from ..inputs.labels import Groups, crossed, group_members
-from ..inputs.scaling import mid_ranks, unit_rows
+from ..inputs.scaling import mid_ranks, rescale, unit_rows
+from .regression.basis import Basis
 from .regression.cycles import cycle_terms
 
 _LOST_VARIANCE = 0.02  # which raises a level of 0.05 to 0.052
@@ -13,6 +14,7 @@ _MAX_COLUMNS = 32  # whose memory is measured
 _AUTOCORRELATED = 0.15  # on both sides, it adds 5% to a correlation's variance
 _SLOWEST, _SLOW = 2, 20  # cosines: a drift shows in the first few, against the others
 _FEWEST_SPANS, _MOST_FORGETTING = 20, 0.3  # of a stationary series' memory; 1 - autocorrelation
+_PERSISTENT = 0.25  # the share of a column's variance from which its past is taken out
 _SUSPECT = 0.1  # a p-value that both sides must reach; a false alarm still gives a valid test
 
 
@@ -82,6 +84,17 @@ def block_length(x: NDArray, y: NDArray, series: NDArray | None, doubt: float = 
         found = autocorrelations(side, series, len(lags), doubt)
         shared *= np.maximum(found, found[0] ** lags)  # a weak tail hides below chance
     return float(2 * (lags @ shared) / (1 + 2 * shared.sum()) / _LOST_VARIANCE)
+
+
+def autoregression(values: NDArray, rows: NDArray, order: int, basis: Basis) -> NDArray:
+    """Each column's slopes on its last values, beyond the basis; 0 where those explain little."""
+    scaled = rescale(values, standardize=True).values.T
+    now, *earlier = (basis.remove(scaled[:, rows - lag]) for lag in range(order + 1))
+    past = np.stack(earlier, axis=1)
+    sums = past @ now[:, :, None]
+    slopes = np.linalg.solve(past @ past.mT + 1e-9 * np.eye(order), sums)
+    explained = (slopes * sums).sum(axis=(1, 2))
+    return slopes[:, :, 0].T * (explained > _PERSISTENT * np.vecdot(now, now) + 1e-9)
 
 
 def _wanders(rows: NDArray, series: NDArray | None) -> bool:

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from ..inputs.labels import Groups, crossed, group_members
 from ..inputs.options import Settings
 from ..inputs.sample import Sample
-from ..inputs.scaling import rescale
 from .covariates import split_covariates
-from .memory import block_length, both_follow_time, both_remember
+from .memory import autoregression, block_length, both_follow_time, both_remember
 from .occasions import count_steps, rows_later
 from .plan import Nuisance, Plan, columns_of
 from .regression.basis import Basis
@@ -23,7 +22,7 @@ from .regression.basis import Basis
 _MIN_ROWS = 20  # rotations, to reach p = 0.05
 _MANY_SERIES = 20  # from which whole series are the units, whatever their memory
 _FEWEST_BLOCKS = 16  # to flip
-_PERSISTENT = 0.5  # the autocorrelation from which a column's previous value is taken out
+_SECOND_ORDER = 0.25  # the slope from which the value before last is taken out too
 _MOST_FIRST_ROWS = 0.125  # the share that may be lost for having no previous value
 _LONG_MEMORY = 100  # rows in a block, as two autocorrelations of 0.8 need
 _CAUTION = 0.4  # long blocks cost little, so a faint memory is believed when shuffling
@@ -156,25 +155,19 @@ def _shuffle_blocks(plan: Plan, steps: NDArray, sizes: NDArray, shortest: int) -
 
 def _regress_on_time(plan: Plan, steps: NDArray, smooth: NDArray, linear: NDArray) -> Plan:
     """`smooth` and `linear` are the covariates, which their own design adds afterwards."""
-    series, n = plan.strata, len(steps)
-    previous = np.arange(n) - 1
-    follows = np.ones(n, bool) if series is None else series[previous] == series
-    rows = np.flatnonzero(follows[1:]) + 1
     nuisance, adjusted = Nuisance(smooth=(steps,)), "time"
-    if len(rows) >= max(_MIN_ROWS, (1 - _MOST_FIRST_ROWS) * n):
-        known = np.hstack([smooth, linear])
-        known = columns_of((steps[rows], known[rows], known[rows - 1]), len(rows))
-        later = plan.take(rows)
-        x, y = (_persistence(side, rows, known, later.strata) for side in (plan.x, plan.y))
-        if x.any() and y.any():
-            nuisance = Nuisance(
-                smooth=(steps[rows], steps[rows] - steps[rows - 1], smooth[rows - 1]),
-                linear=(linear[rows - 1],),
-            )
-            plan = replace(
-                later, x=later.x - x * plan.x[rows - 1], y=later.y - y * plan.y[rows - 1]
-            )
-            steps, adjusted = steps[rows], "time and each side's previous value"
+    if filters := _filters(plan, steps, np.hstack([smooth, linear])):
+        rows, (x, y) = filters[0], filters[1:]
+        earlier = [rows - lag for lag in range(1, len(x) + 1)]
+        nuisance = Nuisance(
+            smooth=(steps[rows], steps[rows] - steps[rows - 1], *(smooth[e] for e in earlier)),
+            linear=tuple(linear[e] for e in earlier),
+        )
+        x, y = (
+            v[rows] - (c[:, None] * v[earlier]).sum(axis=0) for v, c in [(plan.x, x), (plan.y, y)]
+        )
+        plan, steps = replace(plan.take(rows), x=x, y=y), steps[rows]
+        adjusted = f"time and each side's last {len(earlier)} value(s)"
     return replace(
         plan,
         design=f"time series{plan.design}, adjusted for {adjusted}",
@@ -184,14 +177,21 @@ def _regress_on_time(plan: Plan, steps: NDArray, smooth: NDArray, linear: NDArra
     )
 
 
-def _persistence(values: NDArray, rows: NDArray, known: NDArray, series: NDArray | None) -> NDArray:
-    """Each column's slope on its previous value, given what is `known`; 0 where that is slight."""
-    basis = Basis(series, len(rows))
-    basis.extend(basis.novel((known - known.mean(axis=0)).T))
-    scaled = rescale(values, standardize=True).values.T
-    now, before = basis.remove(scaled[:, rows]), basis.remove(scaled[:, rows - 1])
-    slopes = np.vecdot(now, before) / (np.vecdot(before, before) + 1e-9)
-    return np.where(slopes > _PERSISTENT, slopes, 0)
+def _filters(plan: Plan, steps: NDArray, z: NDArray) -> tuple[NDArray, NDArray, NDArray] | None:
+    """The rows that have a past, and both sides' slopes on it, if both are persistent."""
+    places = np.arange(len(steps)) if plan.strata is None else Groups(plan.strata).places()
+    for order in 2, 1:
+        rows = np.flatnonzero(places >= order)
+        if len(rows) < max(_MIN_ROWS, (1 - _MOST_FIRST_ROWS) * len(steps)):
+            continue
+        known = columns_of((steps[rows], *(z[rows - h] for h in range(order + 1))), len(rows))
+        basis = Basis(plan.take(rows).strata, len(rows))
+        basis.extend(basis.novel((known - known.mean(axis=0)).T))
+        x, y = (autoregression(side, rows, order, basis) for side in (plan.x, plan.y))
+        needed = np.abs(np.append(x[-1], y[-1])).max() > _SECOND_ORDER or order == 1
+        if x.any() and y.any() and needed:
+            return rows, x, y
+    return None
 
 
 def _partners(plan: Plan, steps: NDArray) -> tuple[NDArray, ...]:

@@ -7,6 +7,7 @@ _FEWEST_STEPS, _SPARSEST = 24, 8  # a grid's length, and its steps for each row
 _PADDING = 8  # trial frequencies for each Fourier frequency
 _BAND = 16  # Fourier frequencies whose median gives the background
 _FEWEST_TURNS = 3  # anything slower is left to splines
+_USUAL_PERIODS = 4, 5, 7, 12, 24, 52.18, 365.25  # of quarters, days, months, hours and weeks
 _MOST_CYCLES = 8
 _FALSE_ALARMS = 0.05
 
@@ -23,6 +24,9 @@ def cycle_terms(steps: NDArray, x: NDArray, y: NDArray, *, shared: bool) -> NDAr
     heights *= np.clip(np.log(2) / max(np.median(heights), 1e-9), 1, 2)
     if not shared:
         heights = np.maximum(heights, np.maximum(x_peaks, y_peaks))
+    periods = np.array([period for period in _USUAL_PERIODS if _FEWEST_TURNS * period <= length])
+    # Together, these few get as many false alarms as all the other frequencies.
+    heights[np.round(_PADDING * length / periods).astype(int)] += np.log(length / len(periods))
     heights[: _FEWEST_TURNS * _PADDING] = 0
     terms, drift = [np.empty((0, len(steps)))], steps / length - 0.5
     while heights.max() > np.log(length / _FALSE_ALARMS) and len(terms) <= _MOST_CYCLES:

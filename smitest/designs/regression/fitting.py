@@ -13,6 +13,7 @@ from .basis import Basis
 from .cycles import cycle_terms
 from .selection import Selector
 from .terms import Dictionary
+from .texture import rough_functions
 
 _MOST_TARGETS = 16  # columns a side that choose the terms; of more, so many mixtures do
 _MOST_ROUNDS = 20  # of screening, in each stage
@@ -21,6 +22,7 @@ _ROBUST_STEPS = 8
 _TIED_SHARE = 0.15  # of the rows at one value, from which residuals would only echo the fit
 _NOTHING_LEFT = 1e-4  # of a column's spread
 _INDICES = 2  # fitted means a side that serve as covariates themselves
+_ALIKE = 0.7  # the correlation of the two sides' fitted means
 _SLIGHT = 3.0  # the F ratio below which a fitted mean is mostly noise
 
 
@@ -91,13 +93,17 @@ def regress(
     smooth: NDArray,
     linear: NDArray,
     strata: NDArray | None,
-    clusters: Groups | None,
+    clusters: Groups | None = None,
+    serial: bool = False,
 ) -> Regression:
-    """On any smooth function of the columns `smooth`, on `linear`, and on the strata."""
+    """On any smooth function of the columns `smooth`, on `linear`, and on the strata.
+
+    `clusters` and `serial` say how the errors are correlated, lest that be taken for a signal.
+    """
     basis, sides = Basis(strata, len(x)), [_Side(x), _Side(y)]
     columns = _standard(smooth)
     basis.extend(basis.novel(np.vstack([columns, _standard(linear)])))
-    selector = Selector(basis, clusters)
+    selector = Selector(basis, clusters, serial)
     for side in sides:
         side.refit(basis)
     for column in [*smooth.T, *linear.T]:
@@ -133,6 +139,8 @@ def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dict
             side.refit(basis)
         if not again:
             break
+    if len(columns) > 1 and all(side.left.any() for side in sides):
+        _fit_texture(selector, columns, sides)
     if selector.starved and all(side.left.any() for side in sides):
         raise ValueError(
             f"x and y both follow the covariates in finer detail than {basis.nobs:,} rows can "
@@ -140,6 +148,22 @@ def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dict
             "such as a season, or use more rows."
         )
     return dictionary
+
+
+def _fit_texture(selector: Selector, columns: NDArray, sides: list[_Side]) -> None:
+    """Where the sides follow the covariates alike, what the terms have missed is shared too."""
+    basis = selector.basis
+    means = [side.means - (basis.strata.means(side.means) if basis.strata else 0) for side in sides]
+    x, y = (unit_rows(_few(rows)) for rows in means)
+    likeness = np.abs(x @ y.T) / basis.nobs
+    if (selector.shared or likeness.max() > _ALIKE) and selector.room() > 0:
+        i, j = np.unravel_index(likeness.argmax(), likeness.shape)
+        functions = rough_functions(columns, np.array([x[i], y[j]]), basis, selector.room())
+        selector.take_generously(
+            functions, _few(sides[0].pulled_in)[i], _few(sides[1].pulled_in)[j]
+        )
+        for side in sides:
+            side.refit(basis)
 
 
 def _indices(columns: NDArray, sides: list[_Side], basis: Basis) -> NDArray:

@@ -17,6 +17,9 @@ from .terms import Candidate, Dictionary
 _RANK_PENALTY = 0.7  # for each e-fold of a group's rank, since a needless large one costs power
 _THRESHOLD = 2.0  # -log p beyond a candidate's penalty; a needless term costs only its rank
 _SCREEN_SLACK = 1.0  # by which a screen, which ignores the basis, may understate a candidate
+_ROUGH_SHARE, _MOST_ROUGH = 0.33, 400  # of the degrees of freedom, and in number
+_SLIGHT_EXCESS = 1.0  # standard errors
+_MOST_SERIAL = 0.5  # more autocorrelation than this is taken for signal, and removed
 _TELLING = 10.0  # -log p of a term whose removal may uncover others
 _PATIENCE = 5  # failed trials after a success, before the screens count as stale
 _FEW_TERMS = 8  # so few may be taken for the sake of a handful of extreme rows
@@ -35,10 +38,10 @@ class Trial(NamedTuple):
 
 
 class Selector:
-    def __init__(self, basis: Basis, clusters: Groups | None) -> None:
-        self.basis, self._clusters = basis, clusters
+    def __init__(self, basis: Basis, clusters: Groups | None, serial: bool) -> None:
+        self.basis, self._clusters, self._serial = basis, clusters, serial
         self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
-        self.starved, self._n_x = False, 1
+        self.starved, self.shared, self._n_x = False, False, 1
 
     def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
         """Screen the dictionary once, and take what proves significant. True if another look may pay.
@@ -69,6 +72,7 @@ class Selector:
                 continue
             extend = self.basis.extend_locally if candidates[best].local else self.basis.extend
             extend(trial.functions)
+            self.shared |= trial.needed_by_both
             changed |= trial.margin > _TELLING
             dictionary.note_taken(candidates[best], trial.rank)
             targets, patience = (
@@ -76,6 +80,28 @@ class Selector:
                 max(_PATIENCE, len(dictionary.spent) // 2),
             )
         return changed or not patience
+
+    def room(self) -> int:
+        """The most rough functions that it would take."""
+        free, n = self.basis.free, self.basis.nobs
+        return int(
+            min(free * _ROUGH_SHARE, free - self._least_free, _MOST_ROUGH, _MOST_CELLS / 4 / n)
+        )
+
+    def take_generously(self, functions: NDArray, x: NDArray, y: NDArray) -> None:
+        """Take leading `functions` on slight evidence, and three times as many as show it best.
+
+        A shared mean biases a test long before any one of its terms is significant.
+        """
+        targets = self._standardised(np.vstack([x, y]))
+        gains = np.square(targets @ functions.T).sum(axis=0) * self.basis.free
+        if (self._clusters or self._serial) and len(functions):
+            gains /= self._design_effects(functions, targets).mean()
+        counts = np.arange(1, len(functions) + 1)
+        excess = (np.cumsum(gains) - len(targets) * counts) / np.sqrt(2 * len(targets) * counts)
+        excess[: len(functions) // 8] = 0
+        if excess.max(initial=0) > _SLIGHT_EXCESS:
+            self.basis.extend(functions[: 3 * counts[excess.argmax()]])
 
     def _try(self, candidate: Candidate, targets: NDArray) -> Trial:
         n_x, basis, terms = self._n_x, self.basis, candidate.build()
@@ -90,6 +116,8 @@ class Selector:
         gains = np.square(weights).sum(axis=1)
         if not candidate.local and (self._clusters or rank > _FEW_TERMS):
             gains /= self._design_effects(functions, targets)
+        elif self._serial:
+            gains /= _serial_effects(functions, targets)
         margin = float(self._score(gains, rank)) - candidate.penalty
         shared = self._deviance(min(gains[:n_x].max(), gains[n_x:].max()), rank)
         return Trial(margin, functions, rank, bool(_chi_square(shared, rank) > _OVERWHELMING))
@@ -108,7 +136,8 @@ class Selector:
         leverages = np.square(functions).sum(axis=0)
         left_out = (targets - targets @ functions.T @ functions) / (1 - leverages).clip(1e-3)
         squares = np.square(left_out)
-        return np.maximum(squares @ leverages / len(functions) / (squares.mean(axis=1) + 1e-300), 1)
+        effects = squares @ leverages / len(functions) / (squares.mean(axis=1) + 1e-300)
+        return effects.clip(1) * (_serial_effects(functions, targets) if self._serial else 1)
 
     def _score(self, gains: NDArray, rank: NDArray | int) -> NDArray:
         """-log p for the best target, or for the best of each side together; less a toll on rank."""
@@ -122,6 +151,13 @@ class Selector:
         """The likelihood ratio statistic, with Bartlett's correction, of a share explained."""
         free = (self.basis.free - rank / 2 - 1) * (rank < self.basis.free - 2)
         return -free * np.log1p(-np.minimum(gains, 1 - 1e-12))
+
+
+def _serial_effects(functions: NDArray, targets: NDArray) -> NDArray:
+    """The inflation of each target's gain, were it and the functions first-order autoregressions."""
+    smoothness = np.vdot(functions[:, 1:], functions[:, :-1]) / np.vdot(functions, functions)
+    shared = (smoothness * np.vecdot(targets[:, 1:], targets[:, :-1])).clip(0, _MOST_SERIAL)
+    return (1 + shared) / (1 - shared)
 
 
 def _chi_square(values: NDArray, rank: NDArray | int) -> NDArray:

@@ -178,7 +178,10 @@ class Dictionary:
             surprises = score(gains, Ridges.SCREENED_RANK)
             k = surprises.argmax()
             build = partial(self._ridges.terms, directions[k], targets[gains[:, k].argmax()], basis)
-            yield Candidate(surprises[k], log(len(directions)), ("ridge", k), build)
+            penalty = (
+                log(len(directions)) + len(self._own) / 2
+            )  # the direction is fitted to the noise too
+            yield Candidate(surprises[k], penalty, ("ridge", k), build)
 
     def _own_curves(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, a slope or a curve of its own in every stratum."""
