@@ -1,16 +1,26 @@
-"""Level and power at 0.05 under each design. Usage: designs.py [groups series covariates residuals]"""
+"""Level and power at 0.05 under each design.
+
+Usage: designs.py [developed unseen statistics ...]
+
+`tunnel` runs only if named, and takes the folder of the light tunnel data from $DATA.
+"""
 
 import os
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
-from measure import heading, repeat, row, run
+import study_designs
+import unseen_designs
+from causallearn.utils.cit import CIT
+from measure import heading, repeat, row, run, seconds
 from scipy.signal import lfilter
 
 import smitest
 
-TRIALS = int(os.environ.get("TRIALS", 1000))
+TRIALS = int(os.environ.get("TRIALS", 500))
 
 
 def report(name, draw, effect, resamples=99):
@@ -27,7 +37,7 @@ def report(name, draw, effect, resamples=99):
         return [result[test].pvalue <= 0.05 for test in ("smi", "hsic", "dcor")]
 
     rates = [
-        repeat(partial(trial, size), count) for size, count in ((0, TRIALS), (effect, TRIALS // 5))
+        repeat(partial(trial, size), count) for size, count in ((0, TRIALS), (effect, TRIALS // 2))
     ]
     row(
         name,
@@ -76,27 +86,107 @@ def regression(skewed, effect, rng):
     return (sm.OLS(x.sum(axis=1) + effect * x[:, 0] ** 2 + noise, sm.add_constant(x)).fit(),), {}
 
 
-def groups():
-    report("6 strata of 3 to 70 rows", strata, 0.2)
+def generalised(model, effect, rng):
+    x = rng.standard_normal((200, 2))
+    linear = 0.3 + x @ [0.8, -0.5] + effect * (x[:, 0] ** 2 - 1)
+    y = rng.poisson(np.exp(linear)) if model is sm.Poisson else linear + rng.logistic(size=200) > 0
+    return (model(y, sm.add_constant(x)).fit(disp=0),), {}
+
+
+def statistics():
+    heading("design", "level: SMI, HSIC, dCor", "power: SMI, HSIC, dCor")
+    report("6 strata of 3 to 70 rows", strata, 0.2, resamples=199)
     report("20 clusters of 3 to 30 rows", clusters, 0.4)
-
-
-def series():
     for phi, d, lags in (0.5, 1, None), (0.9, 1, None), (0.9, 3, None), (0.9, 1, 3):
         name = f"AR({phi}), d = {d}" + (f", lags={lags}" if lags else "")
         report(name, partial(autoregressive, phi, d, lags), 0.3 if phi < 0.8 else 0.7)
-
-
-def covariates():
     for shape, d in ("additive", 1), ("ridge", 2), ("radial", 3), ("spread", 3), ("binary", 2):
         report(f"z of {d}, {shape}", partial(confounded, shape, d), 0.3)
-
-
-def residuals():
     for name, skewed in ("normal", False), ("exponential", True):
-        report(f"residuals, {name} errors", partial(regression, skewed), 0.7, resamples=39)
+        report(f"OLS, {name} errors", partial(regression, skewed), 0.7, resamples=39)
+    for model, effect in (sm.Logit, 0.7), (sm.Poisson, 0.15):
+        report(model.__name__, partial(generalised, model), effect, resamples=39)
+
+
+def rejects(draw, rng):
+    """NaN if the design is refused."""
+    x, y, options = draw(rng)
+    test = options.pop("test", smitest.smi_test)
+    try:
+        result = test(x, y, **options, n_resamples=199, stop_after=11, progress=False, rng=rng)
+    except ValueError:
+        return np.nan
+    return result.pvalue <= 0.05
+
+
+def kci(x, y, z):
+    return CIT(np.column_stack([x, y, z]), "kci")(0, 1, list(range(2, 2 + z.shape[1])))
+
+
+def kci_rejects(draw, rng):
+    x, y, options = draw(rng)
+    return kci(x, y, options["given"]) <= 0.05
+
+
+def rates(title, cases, peer=False):
+    heading(title, "rejected", *["KCI"] * peer)
+    for name, draw in cases.items():
+        found, (x, _, options) = (
+            repeat(partial(rejects, draw), TRIALS),
+            draw(np.random.default_rng(0)),
+        )
+        cells = ["refused" if np.isnan(found).all() else f"{np.nanmean(found):.3f}"]
+        if peer:
+            takes = options.keys() == {"given"} and options["given"].ndim == 2 and len(x) <= 500
+            cells.append(f"{repeat(partial(kci_rejects, draw), 100).mean():.2f}" if takes else "")
+        row(name, *cells)
+
+
+def developed():
+    rates("null", study_designs.NULLS | study_designs.TRENDING, peer=True)
+    rates("link", study_designs.LINKS, peer=True)
+
+
+def unseen():
+    rates("null", unseen_designs.NULLS | unseen_designs.LATER_NULLS)
+    rates("link", unseen_designs.LINKS)
+
+
+def speed():
+    heading("n = 500, 7 columns of z, 999 resamples", "ours, s", "KCI, s")
+    for name, draw in (study_designs.NULLS | study_designs.LINKS).items():
+        if "GKCM" in name:
+            draws = [draw(np.random.default_rng(seed)) for seed in range(5)]
+            ours = [seconds(partial(smitest.smi_test, x, y, **more), 2) for x, y, more in draws]
+            x, y, options = draws[0]
+            row(name, np.median(ours), seconds(partial(kci, x, y, options["given"]), 2))
+    heading("rows, with a shared curve, product and kinks", "7 columns, s", "50 columns, s")
+    for n in 1000, 10_000, 100_000:
+        row(f"{n:,}", *(seconds(partial(large, n, d), 1, warm=False) for d in (7, 50)))
+
+
+def large(n, d):
+    rng = np.random.default_rng(0)
+    z, noise = rng.standard_normal((n, d)), rng.standard_normal((2, n))
+    mean = np.sin(2 * z[:, 0]) + z[:, 1] * z[:, 2] + np.abs(z[:, 3:]).sum(axis=1) / np.sqrt(d)
+    smitest.smi_test(*(mean + noise), given=z, progress=False)
+
+
+def tunnel():
+    folder = Path(os.environ["DATA"])
+    data = pd.read_csv(folder / "light_tunnel.csv")[:2000]
+    true = pd.read_csv(folder / "light_tunnel_edges.csv", index_col=0).stack().astype(bool)
+    inputs, quick = data[true.index.unique(0)], {"stop_after": 11, "progress": False, "rng": 0}
+    heading("at 0.01", f"of {true.sum()} true effects", f"of {(~true).sum()} absent ones")
+    for name, adjusted in ("alone", False), ("given the other inputs", True):
+        found = np.array([
+            smitest.smi_test(
+                data[a], data[b], given=inputs.drop(columns=a) if adjusted else None, **quick
+            ).pvalue <= 0.01
+            for a, b in true.index
+        ])  # fmt: skip
+        row(name, found[true].sum(), found[~true].sum())
 
 
 if __name__ == "__main__":
-    heading("design", "level: SMI, HSIC, dCor", "power: SMI, HSIC, dCor")
-    run(groups, series, covariates, residuals)
+    run(developed, unseen, statistics, speed, on_request=[tunnel])

@@ -60,8 +60,8 @@ def row(*cells):
     print("|", " | ".join(map(str, shown)), "|", flush=True)
 
 
-def run(*parts):
+def run(*parts, on_request=()):
     """Run the parts named on the command line, or all of them."""
-    named = {part.__name__: part for part in parts}
-    for name in sys.argv[1:] or named:
+    named = {part.__name__: part for part in (*parts, *on_request)}
+    for name in sys.argv[1:] or [part.__name__ for part in parts]:
         named[name]()

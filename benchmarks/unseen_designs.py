@@ -51,6 +51,9 @@ def real(name):
     elif name == "randhie":
         z = sm.datasets.randhie.load_pandas().data.sample(1000, random_state=0)
         outcome = np.log1p(z.pop("mdvis"))
+    elif name == "fair":
+        z = sm.datasets.fair.load_pandas().data.sample(800, random_state=0)
+        outcome = z.pop("affairs") > 0
     else:
         loaded = getattr(datasets, f"load_{name}")(as_frame=True)
         z, outcome = loaded.data.iloc[:, :10], loaded.target
@@ -131,6 +134,8 @@ def garch(rng):
 def real_series(name):
     if name == "co2":
         return sm.datasets.co2.load_pandas().data["co2"].resample("MS").mean().iloc[:300]
+    if name == "sunspots":
+        return sm.datasets.sunspots.load_pandas().data["SUNACTIVITY"].to_numpy()
     return np.log(sm.datasets.macrodata.load_pandas().data["realgdp"].to_numpy())
 
 
@@ -224,6 +229,19 @@ NULLS = {
     "daily series given temperature": case(pollution, persistent),
     "panel with common shocks": case(regions, persistent),
     "Granger, heavy tails": coupled(lambda last, before: 0),
+}
+#: Some of the above failed at first. These were written after the methods were mended.
+LATER_NULLS = {
+    "wine covariates": case(lambda rng: real("wine"), noisy),
+    "affairs covariates, binary": case(lambda rng: real("fair"), lambda m, rng: noisy(m / 2, rng) > 0.5),
+    "a decision tree": case(covariates(500, 5, lambda z: np.where(z[0] > 0.3, 1.5 * (z[1] > 0.6), -1.0 * (z[2] > 0.4)), "random"), noisy),
+    "distance to the nearest of three wells": case(covariates(400, 2, lambda z: 6 * np.hypot(z[0] - [[0.2], [0.7], [0.6]], z[1] - [[0.3], [0.2], [0.8]]).min(axis=0), "random"), noisy),
+    "a small neural network": case(covariates(500, 6, lambda z: np.tanh(np.cos(np.arange(24).reshape(4, 6) ** 2) @ z).sum(axis=0)), noisy),
+    "20 columns, a logistic index": case(covariates(600, 20, lambda z: z[:10].sum(axis=0) / 2), lambda m, rng: rng.random(600) < expit(m)),
+    "a ratio of covariates": case(covariates(400, 3, lambda z: z[0] / (0.5 + z[1]), "exponential"), noisy),
+    "seasonal autoregressions": timed(lambda rng: lfilter([1], [1, *[0] * 11, -0.7], rng.standard_normal(400))[160:]),
+    "sunspots against a stochastic cycle": lambda rng: (real_series("sunspots"), lfilter([1], [1, -1.5, 0.8], rng.standard_normal(409))[100:], {"time_series": True}),
+    "twice-summed noise": timed(lambda rng: rng.standard_normal(150).cumsum().cumsum()),
 }
 LINKS = {
     "diabetes covariates, linear": with_link(lambda rng: real("diabetes"), lambda x: 0.2 * x),

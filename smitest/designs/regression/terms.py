@@ -27,6 +27,7 @@ _DEGREES = 1, 2, 3, 5, 8, 12  # of a surface, in each of its two columns
 _MOST_FOR_TRIPLES = 12  # columns, which have 220 products of three
 _MOST_CELLS = 2**27  # of one group of terms: a gigabyte
 _NEARLY = 0.75  # the share of a surface's best score at which a lower degree is tried in its place
+_PLAIN_GAIN = 16.0  # a squared z score
 _CLIP = 3.0  # standard deviations, beyond which polynomials follow the ranks alone
 
 
@@ -141,7 +142,9 @@ class Dictionary:
         for name, group in ("squares", own & (rows == columns)), ("pairs", own):
             i, j = rows[group], columns[group]
             if d > 1 and len(i) <= min(right.shape[1] / 3, _MOST_CELLS / right.shape[1]):
-                surprise = float(score(gains[:, i, j].sum(axis=1), len(i)))
+                # A product that stands out by itself is no reason to take them all.
+                faint = gains[:, i, j].clip(max=_PLAIN_GAIN / right.shape[1])
+                surprise = float(score(faint.sum(axis=1), len(i)))
                 yield Candidate(surprise, 1, name, partial(_multiply, left, i, right, j))
 
     def _surfaces(self, targets: NDArray, score: Score) -> Iterator[Candidate]:
