@@ -230,7 +230,8 @@ NULLS = {
     "panel with common shocks": case(regions, persistent),
     "Granger, heavy tails": coupled(lambda last, before: 0),
 }
-#: Some of the above failed at first. These were written after the methods were mended.
+#: Some of the above failed at first. The next ten were written after the methods were mended, and
+#: the last four after two of those ten had failed in turn.
 LATER_NULLS = {
     "wine covariates": case(lambda rng: real("wine"), noisy),
     "affairs covariates, binary": case(lambda rng: real("fair"), lambda m, rng: noisy(m / 2, rng) > 0.5),
@@ -242,6 +243,10 @@ LATER_NULLS = {
     "seasonal autoregressions": timed(lambda rng: lfilter([1], [1, *[0] * 11, -0.7], rng.standard_normal(400))[160:]),
     "sunspots against a stochastic cycle": lambda rng: (real_series("sunspots"), lfilter([1], [1, -1.5, 0.8], rng.standard_normal(409))[100:], {"time_series": True}),
     "twice-summed noise": timed(lambda rng: rng.standard_normal(150).cumsum().cumsum()),
+    "two logistic pathways": case(covariates(400, 4, lambda z: 3 * expit(3 * (z[0] + z[1] / 2)) * expit(2 * (z[2] - z[3]))), noisy),
+    "a bump in three columns": case(covariates(500, 5, lambda z: 3 * np.exp(-np.square(z[:3] - 0.5).sum(axis=0) / 2)), noisy),
+    "weekly habits": timed(lambda rng: lfilter([1], [1, -0.3, *[0] * 5, -0.5], rng.standard_normal(565))[200:]),
+    "long memory": timed(lambda rng: lfilter(np.arange(1, 601) ** -0.6, [1], rng.standard_normal(900))[600:]),
 }
 LINKS = {
     "diabetes covariates, linear": with_link(lambda rng: real("diabetes"), lambda x: 0.2 * x),

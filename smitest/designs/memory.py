@@ -86,15 +86,17 @@ def block_length(x: NDArray, y: NDArray, series: NDArray | None, doubt: float = 
     return float(2 * (lags @ shared) / (1 + 2 * shared.sum()) / _LOST_VARIANCE)
 
 
-def autoregression(values: NDArray, rows: NDArray, order: int, basis: Basis) -> NDArray:
-    """Each column's slopes on its last values, beyond the basis; 0 where those explain little."""
+def autoregression(
+    values: NDArray, rows: NDArray, lags: tuple[int, ...], basis: Basis
+) -> tuple[NDArray, float]:
+    """Each column's slopes on its past, 0 where that explains little; and the least share left."""
     scaled = rescale(values, standardize=True).values.T
-    now, *earlier = (basis.remove(scaled[:, rows - lag]) for lag in range(order + 1))
+    now, *earlier = (basis.remove(scaled[:, rows - lag]) for lag in (0, *lags))
     past = np.stack(earlier, axis=1)
     sums = past @ now[:, :, None]
-    slopes = np.linalg.solve(past @ past.mT + 1e-9 * np.eye(order), sums)
-    explained = (slopes * sums).sum(axis=(1, 2))
-    return slopes[:, :, 0].T * (explained > _PERSISTENT * np.vecdot(now, now) + 1e-9)
+    slopes = np.linalg.solve(past @ past.mT + 1e-9 * np.eye(len(lags)), sums)
+    explained = (slopes * sums).sum(axis=(1, 2)) / (np.vecdot(now, now) + 1e-9)
+    return slopes[:, :, 0].T * (explained > _PERSISTENT), max(1 - explained.max(), 1e-9)
 
 
 def _wanders(rows: NDArray, series: NDArray | None) -> bool:

@@ -6,6 +6,7 @@ and blocks of time are flipped.
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +23,21 @@ from .regression.basis import Basis
 _MIN_ROWS = 20  # rotations, to reach p = 0.05
 _MANY_SERIES = 20  # from which whole series are the units, whatever their memory
 _FEWEST_BLOCKS = 16  # to flip
-_SECOND_ORDER = 0.25  # the slope from which the value before last is taken out too
+_FILTER_LAGS = (1,), (1, 2), *((1, 2, season, season + 1) for season in (4, 7, 12, 24))
+_LAG_COST = 0.06  # by which a further lag must lower the logs of the two sides' variances
+_ROWS_A_COLUMN = 40  # of the covariates' past
 _MOST_FIRST_ROWS = 0.125  # the share that may be lost for having no previous value
 _LONG_MEMORY = 100  # rows in a block, as two autocorrelations of 0.8 need
 _CAUTION = 0.4  # long blocks cost little, so a faint memory is believed when shuffling
 _FEWEST_PAIRS = 10  # at a lag
+
+
+class _Filter(NamedTuple):
+    cost: float
+    lags: tuple[int, ...]
+    rows: NDArray  # those that have such a past
+    x_slopes: NDArray
+    y_slopes: NDArray
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
@@ -156,18 +167,16 @@ def _shuffle_blocks(plan: Plan, steps: NDArray, sizes: NDArray, shortest: int) -
 def _regress_on_time(plan: Plan, steps: NDArray, smooth: NDArray, linear: NDArray) -> Plan:
     """`smooth` and `linear` are the covariates, which their own design adds afterwards."""
     nuisance, adjusted = Nuisance(smooth=(steps,)), "time"
-    if filters := _filters(plan, steps, np.hstack([smooth, linear])):
-        rows, (x, y) = filters[0], filters[1:]
-        earlier = [rows - lag for lag in range(1, len(x) + 1)]
+    if fit := _best_filter(plan, steps, np.hstack([smooth, linear])):
+        rows, earlier = fit.rows, [fit.rows - lag for lag in fit.lags]
         nuisance = Nuisance(
             smooth=(steps[rows], steps[rows] - steps[rows - 1], *(smooth[e] for e in earlier)),
             linear=tuple(linear[e] for e in earlier),
         )
-        x, y = (
-            v[rows] - (c[:, None] * v[earlier]).sum(axis=0) for v, c in [(plan.x, x), (plan.y, y)]
-        )
+        x = plan.x[rows] - (fit.x_slopes[:, None] * plan.x[earlier]).sum(axis=0)
+        y = plan.y[rows] - (fit.y_slopes[:, None] * plan.y[earlier]).sum(axis=0)
         plan, steps = replace(plan.take(rows), x=x, y=y), steps[rows]
-        adjusted = f"time and each side's last {len(earlier)} value(s)"
+        adjusted = "time and each side's own past"
     return replace(
         plan,
         design=f"time series{plan.design}, adjusted for {adjusted}",
@@ -177,21 +186,24 @@ def _regress_on_time(plan: Plan, steps: NDArray, smooth: NDArray, linear: NDArra
     )
 
 
-def _filters(plan: Plan, steps: NDArray, z: NDArray) -> tuple[NDArray, NDArray, NDArray] | None:
-    """The rows that have a past, and both sides' slopes on it, if both are persistent."""
+def _best_filter(plan: Plan, steps: NDArray, z: NDArray) -> _Filter | None:
+    """The autoregression that fits both sides best, if both are persistent."""
     places = np.arange(len(steps)) if plan.strata is None else Groups(plan.strata).places()
-    for order in 2, 1:
-        rows = np.flatnonzero(places >= order)
-        if len(rows) < max(_MIN_ROWS, (1 - _MOST_FIRST_ROWS) * len(steps)):
-            continue
-        known = columns_of((steps[rows], *(z[rows - h] for h in range(order + 1))), len(rows))
-        basis = Basis(plan.take(rows).strata, len(rows))
-        basis.extend(basis.novel((known - known.mean(axis=0)).T))
-        x, y = (autoregression(side, rows, order, basis) for side in (plan.x, plan.y))
-        needed = np.abs(np.append(x[-1], y[-1])).max() > _SECOND_ORDER or order == 1
-        if x.any() and y.any() and needed:
-            return rows, x, y
-    return None
+    fits = []
+    for lags in _FILTER_LAGS:
+        rows = np.flatnonzero(places >= max(lags))
+        few_columns = len(lags) == 1 or _ROWS_A_COLUMN * len(lags) * z.shape[1] <= len(rows)
+        if few_columns and len(rows) >= max(_MIN_ROWS, (1 - _MOST_FIRST_ROWS) * len(steps)):
+            known = columns_of((steps[rows], *(z[rows - lag] for lag in (0, *lags))), len(rows))
+            basis = Basis(plan.take(rows).strata, len(rows))
+            basis.extend(basis.novel((known - known.mean(axis=0)).T))
+            (x, x_left), (y, y_left) = (
+                autoregression(v, rows, lags, basis) for v in (plan.x, plan.y)
+            )
+            if x.any() and y.any():
+                cost = np.log(x_left * y_left) + _LAG_COST * len(lags)
+                fits.append(_Filter(cost, lags, rows, x, y))
+    return min(fits, key=lambda fit: fit.cost, default=None)
 
 
 def _partners(plan: Plan, steps: NDArray) -> tuple[NDArray, ...]:

@@ -22,7 +22,10 @@ _ROBUST_STEPS = 8
 _TIED_SHARE = 0.15  # of the rows at one value, from which residuals would only echo the fit
 _NOTHING_LEFT = 1e-4  # of a column's spread
 _INDICES = 2  # fitted means a side that serve as covariates themselves
-_ALIKE = 0.7  # the correlation of the two sides' fitted means
+_ALIKE, _CURVED_ALIKE = (
+    0.7,
+    0.5,
+)  # the correlation of the sides' fitted means, or of their curved parts
 _SLIGHT = 3.0  # the F ratio below which a fitted mean is mostly noise
 
 
@@ -156,7 +159,12 @@ def _fit_texture(selector: Selector, columns: NDArray, sides: list[_Side]) -> No
     means = [side.means - (basis.strata.means(side.means) if basis.strata else 0) for side in sides]
     x, y = (unit_rows(_few(rows)) for rows in means)
     likeness = np.abs(x @ y.T) / basis.nobs
-    if (selector.shared or likeness.max() > _ALIKE) and selector.room() > 0:
+    linear = Basis(None, basis.nobs).novel(columns)
+    curves = [unit_rows(rows - rows @ linear.T @ linear) for rows in (x, y)]
+    curved_alike = (
+        selector.shared and np.abs(curves[0] @ curves[1].T).max() > _CURVED_ALIKE * basis.nobs
+    )
+    if (curved_alike or likeness.max() > _ALIKE) and selector.room() > 0:
         i, j = np.unravel_index(likeness.argmax(), likeness.shape)
         functions = rough_functions(columns, np.array([x[i], y[j]]), basis, selector.room())
         selector.take_generously(

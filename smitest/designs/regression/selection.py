@@ -25,7 +25,7 @@ _PATIENCE = 5  # failed trials after a success, before the screens count as stal
 _FEW_TERMS = 8  # so few may be taken for the sake of a handful of extreme rows
 _MOST_CELLS = 2**27  # of the dense functions: a gigabyte
 _LEAST_FREE = 0.4  # the share of the degrees of freedom that is kept for the test
-_OVERWHELMING = 12.0  # -log p, for a term that both sides need and that there is no room for
+_PLAIN = 8.0  # -log p on each side, for a term that both need
 
 
 class Trial(NamedTuple):
@@ -74,7 +74,7 @@ class Selector:
             extend(trial.functions)
             self.shared |= trial.needed_by_both
             changed |= trial.margin > _TELLING
-            dictionary.note_taken(candidates[best], trial.rank)
+            dictionary.note_taken(candidates[best], trial.rank, trial.needed_by_both)
             targets, patience = (
                 self._standardised(targets),
                 max(_PATIENCE, len(dictionary.spent) // 2),
@@ -120,7 +120,7 @@ class Selector:
             gains /= _serial_effects(functions, targets)
         margin = float(self._score(gains, rank)) - candidate.penalty
         shared = self._deviance(min(gains[:n_x].max(), gains[n_x:].max()), rank)
-        return Trial(margin, functions, rank, bool(_chi_square(shared, rank) > _OVERWHELMING))
+        return Trial(margin, functions, rank, bool(_chi_square(shared, rank) > _PLAIN))
 
     def _standardised(self, targets: NDArray) -> NDArray:
         """Residuals of unit norm, or 0 where nothing but rounding is left."""
@@ -135,7 +135,8 @@ class Selector:
             return np.maximum(np.array(sums) * self.basis.free / len(functions), 1)
         leverages = np.square(functions).sum(axis=0)
         left_out = (targets - targets @ functions.T @ functions) / (1 - leverages).clip(1e-3)
-        squares = np.square(left_out)
+        # A lone row's left-out residual is an extrapolation, and may be wild.
+        squares = np.minimum(np.square(left_out), np.square(targets) + 1 / self.basis.free)
         effects = squares @ leverages / len(functions) / (squares.mean(axis=1) + 1e-300)
         return effects.clip(1) * (_serial_effects(functions, targets) if self._serial else 1)
 

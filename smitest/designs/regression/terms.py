@@ -66,6 +66,7 @@ class Dictionary:
         self._flat_sizes = (np.square(self._flat) @ np.square(self._flat).T).clip(1e-3 * n)
         self._edges, self._kinks = Edges(own), unit_rows(kinks(own))
         self._ridges = Ridges(own) if d > 1 else None
+        self._oblique = False  # whether both sides have needed an oblique curve
         self._steps = own[:0]  # jumps that were taken, and may now enter products
         self.flattery: dict[Hashable, float] = {}  # by how much a screen has overstated a candidate
         self._spent_on_pairs = np.zeros(d * (d - 1) // 2)
@@ -84,12 +85,14 @@ class Dictionary:
         yield from self._oblique_curves(targets, basis, score)
         yield from self._own_curves(targets, basis, score)
 
-    def note_taken(self, candidate: Candidate, rank: int) -> None:
+    def note_taken(self, candidate: Candidate, rank: int, shared: bool) -> None:
         match candidate.key:
             case "curve", int(column), _:
                 self.spent[column] += rank
             case "surface", int(pair), _:
                 self._spent_on_pairs[pair] += rank
+            case "ridge", *_:
+                self._oblique |= shared
             case "jump", *_:
                 self._steps = np.vstack([self._steps, unit_rows(candidate.build())])
 
@@ -181,10 +184,12 @@ class Dictionary:
             surprises = score(gains, Ridges.SCREENED_RANK)
             k = surprises.argmax()
             build = partial(self._ridges.terms, directions[k], targets[gains[:, k].argmax()], basis)
-            penalty = (
-                log(len(directions)) + len(self._own) / 2
-            )  # the direction is fitted to the noise too
+            # The direction is fitted to the noise too. But one oblique curve makes more likely.
+            penalty = 0 if self._oblique else log(len(directions)) + len(self._own) / 2
             yield Candidate(surprises[k], penalty, ("ridge", k), build)
+            for k in _distinct(directions, np.argsort(-surprises)):
+                build = partial(self._ridges.curve, directions[k])
+                yield Candidate(surprises[k], penalty, ("ridge", k, basis.free), build)
 
     def _own_curves(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, a slope or a curve of its own in every stratum."""
@@ -213,6 +218,12 @@ def _multiply(left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
 
 def _surface(a: NDArray, b: NDArray) -> NDArray:
     return (a[:, None] * b).reshape(-1, a.shape[1])
+
+
+def _distinct(directions: NDArray, order: NDArray) -> list[int]:
+    """The first three in that order that are not nearly parallel to an earlier one."""
+    units = directions[order] / np.linalg.norm(directions[order], axis=1, keepdims=True)
+    return list(order[~(np.abs(np.tril(units @ units.T, -1)) > 0.9).any(axis=1)][:3])
 
 
 def _unspent(ranks: NDArray, spent: NDArray) -> NDArray:
