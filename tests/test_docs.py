@@ -35,6 +35,8 @@ def test_designs(run_page):
     within = page.birds.groupby("species")["bill_length_mm"].corr(page.depth)
     assert page.length.corr(page.depth) < 0 < within.min()
     assert page.result.pvalue == page.result.lags["pvalue"].min() < 0.05
+    assert page.panel.exact
+    assert page.ahead.pvalue < 0.05
 
 
 def test_screening(run_page):
