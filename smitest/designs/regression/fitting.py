@@ -117,6 +117,8 @@ def regress(
     if len(columns):
         dictionary = _fit_means(selector, columns, sides)
         if all(side.left.any() for side in sides):
+            # A row that the fit can follow has small residuals on both sides.
+            basis.extend(basis.novel(np.sqrt(1 - basis.leverages().clip(max=1))[None]))
             dictionary.flattery.clear()
             shapes = [side.shapes() for side in sides]
             for _ in range(_MOST_ROUNDS):

@@ -17,7 +17,7 @@ from .terms import Candidate, Dictionary
 _RANK_PENALTY = 0.7  # for each e-fold of a group's rank, since a needless large one costs power
 _THRESHOLD = 2.0  # -log p beyond a candidate's penalty; a needless term costs only its rank
 _SCREEN_SLACK = 1.0  # by which a screen, which ignores the basis, may understate a candidate
-_ROUGH_SHARE, _MOST_ROUGH = 0.33, 400  # of the degrees of freedom, and in number
+_ROUGH_SHARE, _MOST_ROUGH = 0.4, 400  # of the degrees of freedom, and in number
 _SLIGHT_EXCESS = 1.0  # standard errors
 _MOST_SERIAL = 0.5  # more autocorrelation than this is taken for signal, and removed
 _TELLING = 10.0  # -log p of a term whose removal may uncover others
@@ -89,7 +89,7 @@ class Selector:
         )
 
     def take_generously(self, functions: NDArray, x: NDArray, y: NDArray) -> None:
-        """Take leading `functions` on slight evidence, and three times as many as show it best.
+        """Take leading `functions` on slight evidence, and far more of them than show it.
 
         A shared mean biases a test long before any one of its terms is significant.
         """
@@ -100,8 +100,10 @@ class Selector:
         counts = np.arange(1, len(functions) + 1)
         excess = (np.cumsum(gains) - len(targets) * counts) / np.sqrt(2 * len(targets) * counts)
         excess[: len(functions) // 8] = 0
-        if excess.max(initial=0) > _SLIGHT_EXCESS:
-            self.basis.extend(functions[: 3 * counts[excess.argmax()]])
+        if excess.max(initial=0) > _SLIGHT_EXCESS - self.shared:
+            self.basis.extend(
+                functions[: max(3 * counts[excess.argmax()], 2 * len(functions) // 3)]
+            )
 
     def _try(self, candidate: Candidate, targets: NDArray) -> Trial:
         n_x, basis, terms = self._n_x, self.basis, candidate.build()
