@@ -21,6 +21,7 @@ from .results.estimate_result import EstimateResult
 from .results.feature_result import FeatureResult
 from .results.independence_result import ComparisonResult, IndependenceResult
 from .results.screen_result import ScreenResult
+from .results.slice_result import Slices
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "FeatureResult",
     "IndependenceResult",
     "ScreenResult",
+    "Slices",
     "compare",
     "conditional_smi",
     "conditional_smi_test",

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from .designs import LABELS, Design, make_plan
 from .designs.plan import Plan
-from .estimators.averaging import quick_smi
 from .inputs.checks import check_choice
 from .inputs.labels import read_time
 from .inputs.options import Settings
 from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns, warn
+from .inputs.scaling import mid_ranks
 from .inputs.seeds import fixed_stream, stream
 from .inputs.tables import Layout, read_table
 from .nulls import choose_null
@@ -25,13 +25,12 @@ from .resampling.lags import Lagged, Shifted
 from .resampling.statistic import Statistic
 from .resampling.tails import null_curve
 from .results.excerpt import Excerpt, Names
-from .results.independence_result import Component, IndependenceResult, Lag
+from .results.independence_result import NAMING_LEVEL, Component, IndependenceResult, Lag
 from .runtime.threads import side_by_side, thread_limit
 from .statistics import STATISTICS
 from .statistics.method import Method
 
 _PILOT_RESAMPLES = 64  # enough for a median and a scale
-_NAMING_LEVEL = 0.05  # a component's columns are named only if it is this significant
 _TWO_THREAD_ROWS = 700  # from which the sides repay a thread each
 
 
@@ -84,10 +83,9 @@ def run_tests(
             )
             if statistic:
                 outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
-                result = _with_outcome(result, outcome, statistic, plan, columns)
-            del statistic  # its memory is needed for the estimate
-            smi = method.smi(result.statistic, partial(quick_smi, plan.x, plan.y, settings))
-            results.append(replace(result, smi=smi))
+                result = _with_outcome(result, outcome, statistic, method, columns)
+            del statistic  # its memory is needed for the next
+            results.append(replace(result, _smi=method.smi(result.statistic)))
     return results
 
 
@@ -202,25 +200,26 @@ def _constant_sides(plan: Plan, sample: Sample) -> tuple[str, ...]:
 
 
 def _with_outcome(
-    result: IndependenceResult, outcome: Outcome, statistic: Statistic, plan: Plan, names: Names
+    result: IndependenceResult, outcome: Outcome, statistic: Statistic, method: Method, names: Names
 ) -> IndependenceResult:
-    components, carriers, lags = [], {}, []
+    plan, components, carriers, lags = method.plan, [], {}, []
     if statistic.components:
         pvalues = outcome.adjusted("component", statistic)
-        carriers = statistic.carriers(statistic.identity()) if min(pvalues) <= _NAMING_LEVEL else {}
+        carriers = statistic.carriers(statistic.identity()) if min(pvalues) <= NAMING_LEVEL else {}
         figures = zip(
             outcome.observed.parts["component"][0].tolist(), pvalues.tolist(), strict=True
         )
         for (name, sees), (evidence, p) in zip(statistic.components.items(), figures, strict=True):
-            carrying = names.at(*carriers[name]) if p <= _NAMING_LEVEL else ((), ())
+            carrying = names.at(*carriers[name]) if p <= NAMING_LEVEL else ((), ())
             components.append(Component(name, sees, evidence, p, *carrying))
     if plan.lags:
         values = statistic.report(outcome.observed.parts["lag"][0])
         lags = list(map(Lag, plan.lags, values, outcome.adjusted("lag", statistic)))
-    best = int(np.argmax([lag.statistic for lag in lags])) if lags else None
-    excerpt = Excerpt.of(
-        plan.x, plan.y, names, carriers, None if best is None else plan.partners[best]
-    )
+    partners, scope = None, plan.scope
+    if lags:
+        best = int(np.argmax([lag.statistic for lag in lags]))
+        partners, scope = plan.partners[best], f", at lag {lags[best].lag}{scope}"
+    excerpt = Excerpt.of(plan, names, partners, method.settings)
     return replace(
         result,
         statistic=statistic.report(outcome.observed.tested).item(),
@@ -230,5 +229,18 @@ def _with_outcome(
         _components=tuple(components),
         _lags=tuple(lags),
         _excerpt=excerpt,
+        _smi_scope=scope,
+        _trend=_direction(excerpt, *next(iter(carriers.values()), ((), ()))),
         _null_curve=null_curve(outcome.law, statistic.report) if outcome.law else None,
     )
+
+
+def _direction(excerpt: Excerpt, x_columns: Any, y_columns: Any) -> str:
+    """Of the trend between the leading pair of the columns that carry it."""
+    if not (len(x_columns) and len(y_columns)):
+        return ""
+    x, y = excerpt.sides[0][:, x_columns], excerpt.sides[1][:, y_columns]
+    correlations = (mid_ranks(x.T.copy()) - 0.5) @ (mid_ranks(y.T.copy()) - 0.5).T
+    i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
+    (cause,), (effect,) = excerpt.names.at([x_columns[i]], [y_columns[j]])
+    return f" {effect} {'rises' if correlations[i, j] > 0 else 'falls'} as {cause} rises."

@@ -125,58 +125,99 @@ def best_pair(left, right):
     return surprise(*max(pairs, key=lambda pair: progress(*pair))) - np.log(len(pairs))
 
 
+def neighbour_edges(points):
+    """Each row's next two in order, or in several dimensions its nearest three."""
+    n = len(points)
+    if points.shape[1] == 1:
+        order = np.argsort(points[:, 0])
+        return [(order[i], order[j]) for i in range(n) for j in (i + 1, i + 2) if j < n]
+    nearest = np.linalg.norm(points[:, None] - points, axis=2).argsort(axis=1)[:, 1:4]
+    return sorted({(min(i, j), max(i, j)) for i in range(n) for j in nearest[i]})
+
+
+def along_edges(edges, features):
+    """The sum of the products at the ends of the edges, and its approximate moments."""
+    (n, _), count = features.shape, len(edges)
+    second = features.T @ features / n
+    third = np.einsum("ia,ib,ic->abc", features, features, features) / n
+    std = np.sqrt(count * np.sum(second**2))
+    cubes = np.sum(third**2) + 3 * np.trace(second @ second @ second)
+    value = sum(features[i] @ features[j] for i, j in edges)
+    return value, -count * second.trace() / (n - 1), std, count * cubes / std**3
+
+
 def adaptive_side(data, directions):
     """The n x n matrix of each kind of feature, and lists of those of windows and of columns."""
     (n, d), deviations = data.shape, data - np.median(data, axis=0)
     typical = [np.quantile(np.abs(c[c != 0]), 0.5, method="lower") for c in deviations.T]
     scale = deviations.clip(-15 * np.array(typical), 15 * np.array(typical)).std(axis=0)
     tamed = unit((deviations / scale).clip(-4, 4))
-    slices = tamed @ directions.T
-    ranks = (rankdata(np.hstack([tamed, slices]), axis=0) - 0.5) / n
-    scores = unit(tamed + np.sqrt(12) * ranks[:, :d])
-    sizes = np.abs(np.hstack([tamed, unit(slices)]))
+    ranks = (rankdata(tamed, axis=0) - 0.5) / n
+    scores = unit(tamed + np.sqrt(12) * ranks)
+    sizes = np.abs(np.hstack([tamed, unit(tamed @ directions.T)]))
     radius = np.linalg.norm(tamed, axis=1)
 
     def windows(n_cells, run):
         members = [memberships((r * n_cells).astype(int), n_cells, run) for r in ranks.T]
         return [flags @ flags.T for flags in members]
 
-    overlap = [windows(16, run)[: d + 8] for run in (4, 2)]
+    def whitened(ridge):
+        return scores @ np.linalg.inv(scores.T @ scores / n + ridge * np.eye(d)) @ scores.T
+
     return {
         "linear": scores @ scores.T,
-        "whitened": scores @ np.linalg.inv(scores.T @ scores / n + 0.1 * np.eye(d)) @ scores.T,
+        "tempered": whitened(1.5),
+        "whitened": whitened(0.1),
         "size": sizes @ sizes.T,
         "radius": np.outer(radius, radius),
+        "scores": scores,
         "columns": [np.outer(column, column) for column in scores.T],
-        "regression": [(each[:d], sum(each)) for each in (windows(32, 4), windows(32, 2))],
-        "overlap": [(each[:d], sum(each[d:] or each)) for each in overlap],
+        "unclipped": [np.outer(column, column) for column in data.T],
+        "regression": [windows(32, 4), windows(32, 2)],
+        "overlap": [windows(16, 4), windows(16, 2)],
+        "graphs": [neighbour_edges(p) for p in [scores, *scores.T[:, :, None][: d * (1 < d < 5)]]],
     }
 
 
 def adaptive(x, y, x_directions, y_directions):
-    """For up to 100 rows and 5 columns a side, where nothing is sketched or sampled."""
+    """For up to 100 untied rows and 5 columns a side, where nothing is sketched or searched."""
+    favour = np.clip((40 / len(x)) ** 1.5, 1, 4)
     x, y = adaptive_side(x, x_directions), adaptive_side(y, y_directions)
     views = [
         (weight, surprise(*alignment(x[a], y[b])))
         for weight, a, b in [
-            (48, "linear", "linear"),
-            (6, "whitened", "whitened"),
+            (22 * favour, "linear", "linear"),
+            (20 * favour, "tempered", "tempered"),
+            (3 * favour, "whitened", "whitened"),
             (4, "linear", "size"),
             (4, "size", "linear"),
             (7, "size", "size"),
             (7, "radius", "radius"),
         ]
     ]
-    for scale, (summed_weight, best_weight) in enumerate([(2, 3), (1, 2)]):
-        for side, other in (x, y), (y, x):
-            each, summed = side["regression"][scale]
-            views.append((summed_weight, surprise(*alignment(summed, other["linear"]))))
-            views.append((best_weight, best_pair(each, other["columns"])))
-        (x_each, x_summed), (y_each, y_summed) = x["overlap"][scale], y["overlap"][scale]
-        views.append((summed_weight, surprise(*alignment(x_summed, y_summed))))
-        views.append((2, best_pair(x_each, y_each)))
+    views.append((6 * favour, best_pair(x["unclipped"], y["unclipped"])))
+    for side, other in (x, y), (y, x):
+        views.append((3, best_pair(side["regression"][0], other["columns"])))
+        views.append((2, best_pair(side["regression"][1], other["columns"])))
+        views.append((1.5, surprise(*along_edges(side["graphs"][0], other["scores"]))))
+        each = [along_edges(g, c[:, None]) for g in side["graphs"] for c in other["scores"].T]
+        best = max(each, key=lambda found: (found[0] - found[1]) / found[2])
+        views.append((0.5, surprise(*best) - np.log(len(each))))
+    views += [(3, best_pair(a, b)) for a, b in zip(x["overlap"], y["overlap"], strict=True)]
     weights, surprises = np.transpose(views)
     return np.log(np.average(np.exp(surprises), weights=weights))
+
+
+def scan(cells, features, n_cells):
+    windows = [(cells == cell) | (cells == cell + 1) for cell in range(n_cells - 1)]
+    return sum(features[inside].sum(axis=0) ** 2 / (inside.sum() + 1) for inside in windows)
+
+
+def induced_order(rows, order):
+    def next_inside(row):
+        return order[row] if order[row] in rows else next_inside(order[row])
+
+    return [list(rows).index(next_inside(row)) for row in rows]
 
 
 def spline_gains(places, intervals, targets, ridge):

@@ -31,7 +31,7 @@ def test_dcor_is_at_most_one(rng):
 
 @pytest.mark.parametrize(("n", "dx", "dy"), [(30, 1, 1), (60, 3, 2), (90, 1, 4), (41, 5, 5)])
 def test_the_adaptive_statistic_equals_its_twin(rng, n, dx, dy):
-    x, y = rng.standard_t(4, (n, dx)), rng.standard_normal((n, dy)).round(1)
+    x, y = rng.standard_t(4, (n, dx)), rng.standard_normal((n, dy))
     y[:, 0] += x[:, 0] ** 2 / 3
     directions = [
         sides.draw_directions(stream(0, f"adaptive {role}"), 0 if d == 1 else 6 * d, d)

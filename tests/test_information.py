@@ -198,3 +198,34 @@ def test_best_polynomial_equioscillates(degree):
 def test_refusals(z, call, message):
     with pytest.raises(ValueError, match=message):
         call(z[:50, :3] / 3)
+
+
+def test_atoms_and_long_tails_do_not_bias_the_estimate(rng):
+    together = rng.exponential(size=(20, 2, 500)) * (rng.random((20, 1, 500)) < 0.5)
+    assert np.mean([smi(*pair, rng=0).estimate for pair in together]) == approx(np.log(2), abs=0.02)
+    student = rng.standard_normal((20, 2, 1000)) / np.abs(rng.standard_normal((20, 1, 1000)))
+    assert np.mean([smi(*pair, rng=0).estimate for pair in student]) == approx(0.2242, abs=0.025)
+
+
+def test_the_codes_of_labels_do_not_matter(rng):
+    labels = rng.integers(3, size=600)
+    y = labels + rng.standard_normal(600) / 4
+    uneven = np.array([0, 1e-4, 4])[labels]
+    assert smi(uneven, y, rng=0).estimate == approx(smi(labels, y, rng=0).estimate, abs=0.002)
+
+
+def test_an_interval_allows_for_the_bias_at_sharp_edges(rng):
+    x, noise = rng.random((2, 20, 1000))
+    intervals = [smi(a, a + b / 5, rng=0).conf_int() for a, b in zip(x, noise, strict=True)]
+    assert sum(low < 1.709 < high for low, high in intervals) >= 17
+
+
+def test_nothing_is_left_given_y_itself(pair):
+    x, y = pair
+    for z in y, -np.exp(y):
+        assert conditional_smi(x, y, z, rng=0).estimate == approx(0, abs=1e-9)
+
+
+def test_an_even_grid_has_no_neighbour_entropy():
+    with pytest.raises(ValueError, match=r"even grid.*kde"):
+        sliced_entropy(np.linspace(0, 1, 200))

@@ -11,11 +11,12 @@ from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.slices import SortedSlices
 from smitest.inputs.labels import Groups, crossed
-from smitest.kernels import cells, splines, windows
+from smitest.kernels import cells, scanning, splines, windows
+from smitest.kernels.graphs import edge_products
 from smitest.kernels.group_sums import group_products
 from smitest.kernels.matrices import inner_products
-from smitest.kernels.products import squared_products
-from smitest.kernels.shuffling import invert_orders, shuffle_groups
+from smitest.kernels.products import cross_products, squared_products
+from smitest.kernels.shuffling import induce_orders, invert_orders, shuffle_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -122,7 +123,7 @@ def test_window_overlaps(rng, n):
     x, y = rng.integers(0, windows.SIDE, (2, 2, n), np.uint8)
     shares, sizes = (windows.count_cells(side, windows.SIDE).astype(np.float32) for side in (x, y))
     orders, out = some_orders(rng, n), np.empty((3, 2, 2, 2), np.float32)
-    windows.window_overlaps(x, shares / n, y, sizes, np.ones((2, 2), bool), orders, out)
+    windows.window_overlaps(x, shares / n, y, sizes, orders, out)
     for b, r, s, t in np.ndindex(out.shape):
         run = windows.OVERLAP_RUNS[r]
         u, v = (naive.memberships(side, windows.SIDE, run) for side in (x[s], y[t][orders[b]]))
@@ -175,3 +176,41 @@ def test_group_products(rng, n, dx, dy):
     out = np.zeros((3, len(groups), dx, dy))
     group_products(x, y, groups.rows, groups.edges, orders, out)
     assert_allclose(out, [naive.group_products(x, y, groups.codes, o) for o in orders], atol=1e-12)
+
+
+@given(generators, st.integers(1, 300), st.sampled_from([8, 24]))
+def test_scan_slices(rng, n, width):
+    steps = rng.integers(-20, scanning.STEPS + 20, (2, n))
+    slices = np.float32(scanning.REACH * ((2 * steps + 1) / scanning.STEPS - 1))
+    cell_of = np.sort(rng.integers(scanning.CELLS, size=scanning.STEPS, dtype=np.uint8))
+    features, out = rng.standard_normal((n, width), np.float32), np.empty((2, width), np.float32)
+    scanning.scan_slices(slices, cell_of, features, out)
+    for found, cells_of_rows in zip(out, cell_of.take(steps, mode="clip"), strict=True):
+        assert_allclose(found, naive.scan(cells_of_rows, features, scanning.CELLS), 1e-3, 1e-4)
+
+
+@given(generators, st.integers(1, 300), st.sampled_from([4, 16]))
+def test_cross_products(rng, n, used):
+    x, y = rng.standard_normal((n, 16), np.float32), rng.standard_normal((n, 32), np.float32)
+    orders, out = some_orders(rng, n), np.empty((3, used, 32), np.float32)
+    cross_products(x, y, orders, out)
+    assert_allclose(out, x.T[:used] @ y[orders], atol=1e-3)
+
+
+@given(generators, st.integers(1, 100))
+def test_edge_products(rng, n):
+    edges, features = rng.integers(n, size=(50, 2), dtype=np.int32), rng.random((n, 8), np.float32)
+    orders, out = some_orders(rng, n), np.empty((3, 3, 8), np.float32)
+    edge_products(edges, np.array([0, 20, 20, 50]), features, orders, out)
+    for found, order in zip(out, orders, strict=True):
+        products = features[order][edges].prod(axis=1)
+        assert_allclose(found, [part.sum(axis=0) for part in np.split(products, [20, 20])], 1e-4)
+
+
+@given(generators, st.integers(1, 60))
+def test_induced_orders(rng, n):
+    rows, places = np.flatnonzero(rng.random(n) < 0.4), np.full(n, -1, np.int32)
+    places[rows], orders = np.arange(len(rows)), some_orders(rng, n)
+    out = np.empty((3, len(rows)), np.int32)
+    induce_orders(rows, places, orders, out)
+    assert out.tolist() == [naive.induced_order(rows, order) for order in orders]

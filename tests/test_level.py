@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.signal import lfilter
-from scipy.stats import binom
+from scipy.stats import binom, kstest
 
 from smitest import compare, dcor_test, granger_test, hsic_test, smi_test
 
@@ -61,6 +61,26 @@ def test_rows_sorted_by_tied_values(rng, test):
     assert_level(
         [TESTS[test](*rows[:, np.lexsort(rows)], **QUICK, rng=rng).pvalue for rows in draws]
     )
+
+
+@pytest.mark.parametrize("design", ["none", "strata", "clusters"])
+@pytest.mark.parametrize("law", ["normal", "cauchy"])
+def test_the_search(rng, law, design):
+    labels, pvalues = np.arange(160) // 4, []
+    options = {"none": {}, "strata": {"strata": labels // 8}, "clusters": {"clusters": labels}}[
+        design
+    ]
+    for _ in range(150):
+        x, y = (LAWS[law](rng, 160) + labels[:, None] // 8 * (design == "strata") for _ in "xy")
+        if design == "clusters":
+            x, y = (side + LAWS[law](rng, 40)[labels] for side in (x, y))
+        pvalues.append(smi_test(x, y, **QUICK, **options, stop_after=16, rng=rng).pvalue)
+    assert_level(pvalues)
+
+
+def test_gamma_p_values_are_near_uniform(rng):
+    draws = rng.standard_normal((400, 2, 60, 2))
+    assert kstest([smi_test(*d, method="gamma").pvalue for d in draws], "uniform").statistic < 0.08
 
 
 def test_early_stopping(rng):
@@ -157,13 +177,6 @@ DESIGNS = {
 STOPPING = QUICK | {"stop_after": 16}  # which changes no decision at 0.25
 
 
-@pytest.fixture
-def no_estimate(monkeypatch):
-    """`result.smi` would take a third of the time."""
-    monkeypatch.setattr("smitest.pipeline.quick_smi", lambda *_: 0.0)
-
-
-@pytest.mark.usefixtures("no_estimate")
 @pytest.mark.parametrize("design", DESIGNS)
 def test_designs(rng, design):
     pvalues, found = [], []
@@ -175,7 +188,6 @@ def test_designs(rng, design):
     assert np.mean(np.less_equal(found, 0.05), axis=0).min() >= 0.7
 
 
-@pytest.mark.usefixtures("no_estimate")
 @pytest.mark.parametrize(
     "design", ["strata", "clusters", "series", "continuous z", "missed visits"]
 )
@@ -234,7 +246,6 @@ FITS = {
 }
 
 
-@pytest.mark.usefixtures("no_estimate")
 @pytest.mark.parametrize("model", FITS)
 def test_residuals(rng, model):
     def pvalues(square):

@@ -37,16 +37,12 @@ def test_invariants_of_features_and_matrices(rng, n, width):
     assert_allclose(invariants.of_matrix(features @ features.T, rng), expected)
 
 
-@pytest.mark.parametrize(("n", "tolerance"), [(50, 1e-9), (600, 0.15)])
-def test_invariants_of_windows(rng, n, tolerance):
-    cells = rng.integers(0, 16, (3, n), np.uint8)
-    found = build_windows(cells, 16, (4, 2), 2, 1, rng)
+def test_invariants_of_windows(rng):
+    cells = rng.integers(0, 16, (3, 50), np.uint8)
+    found = build_windows(cells, 16, (4, 2))
     for scale, run in enumerate((4, 2)):
         shared = [naive.centred((m := naive.memberships(row, 16, run)) @ m.T) for row in cells]
-        assert_allclose(found.each[scale], [naive.invariants(matrix) for matrix in shared[:2]])
-        expected = naive.invariants(shared[1] + shared[2])
-        moments = (mantel_moments(a, expected, n) for a in (found.summed[scale], expected))
-        assert_allclose(*map(list, moments), rtol=tolerance)
+        assert_allclose(found.each[scale], [naive.invariants(matrix) for matrix in shared])
 
 
 def test_trace_of_cube_of_a_large_matrix_is_close(rng):

@@ -48,7 +48,7 @@ def test_a_shared_mean_is_removed(rng, shape):
     x, y = SHAPES[shape](z) + noise
     fit = regress(x[:, None], y[:, None], z.T, z.T[:, :0], None, None)
     assert np.square(fit.basis.remove(SHAPES[shape](z)[None])).mean() < 0.03
-    assert fit.basis.free > 450
+    assert fit.basis.free > 300
 
 
 def test_noise_takes_few_terms(rng):

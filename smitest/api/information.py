@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..estimators import kde, measures
 from ..estimators.averaging import Estimation, average_slices
@@ -17,6 +18,7 @@ from ..results.estimate_result import EstimateResult
 from ..runtime.threads import thread_limit
 
 ESTIMATORS = ("ksg", "kl", "kde", "gaussian")
+_FEWEST_GAPS, _EVEN = 20, 0.3  # the gaps' spread over their mean, which in a sample is 1 or more
 
 
 @takes_options(standardize=False)
@@ -213,3 +215,13 @@ def _check_estimable(measure: Measure, blocks: Mapping[str, Block], settings: Se
                     f"neighbour {settings.n_neighbors} is 0 and its k-NN entropy is minus infinity. "
                     f'Use estimator="{"kde" if measure.weight(0) else "ksg"}".'
                 )
+            if block.values.shape[1] == 1 and _is_a_grid(block.values[:, 0]):
+                raise ValueError(
+                    f"{name} is an even grid, and a k-NN entropy needs the gaps of a random sample. "
+                    f'Use estimator="{"kde" if measure.weight(0) else "ksg"}".'
+                )
+
+
+def _is_a_grid(values: NDArray) -> bool:
+    gaps = np.diff(np.sort(values))
+    return bool(len(gaps) >= _FEWEST_GAPS and gaps.std() < _EVEN * gaps.mean())

@@ -30,7 +30,7 @@ def max_smi(
     """Max-sliced mutual information, and the projections that reach it.
 
     On Gaussian data these are the canonical correlation directions. Unlike those, they also find
-    links that are not linear. The search is local, from about ten starting points.
+    links that are not linear. It starts from the search that the tests use.
 
     Parameters
     ----------
@@ -87,4 +87,6 @@ def _projection(block: Block, scaled: Scaled, weights: NDArray) -> Projection:
     full, centre = np.zeros((len(block.varying), raw.shape[1])), np.zeros(len(block.varying))
     full[block.varying] = raw / np.linalg.norm(raw, axis=0)
     centre[block.varying] = block.values.mean(axis=0)
-    return Projection(block.layout, centre, full)
+    standardised = np.zeros(len(full))
+    standardised[block.varying] = np.abs(weights / np.linalg.norm(weights, axis=0)).max(axis=1)
+    return Projection(block.layout, centre, full, standardised)

@@ -66,14 +66,14 @@ class WholeClusters:
     """Swaps clusters within pools, in order of occasion. A shorter one starts over at its end."""
 
     def __init__(self, clusters: NDArray, pools: NDArray, occasions: NDArray) -> None:
-        self._clusters, self._swaps = clusters, WithinGroups(pools, len(pools))
+        self.units, self._swaps = clusters, WithinGroups(pools, len(pools))
         self._rows = np.lexsort((occasions, clusters)).astype(np.int32)
         self._sizes = np.bincount(clusters)
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._places = np.argsort(self._rows) - self._starts[clusters]
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
-        donors = self._swaps.draw(rng, size).take(self._clusters, axis=1)
+        donors = self._swaps.draw(rng, size).take(self.units, axis=1)
         return self._rows[self._starts[donors] + self._places % self._sizes[donors]]
 
 

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from ..inputs.options import Settings
 from ..inputs.sample import Block, Sample
-from ..inputs.scaling import normal_scores, unit_rows
+from ..inputs.scaling import normal_scores, rescale, unit_rows
 from ..inputs.tables import Layout
 from . import adjustment
 from .covariates import MIN_ROWS, split_covariates
@@ -77,22 +77,21 @@ def _with_history(steps: NDArray, depth: int) -> tuple[NDArray, NDArray]:
 
 
 def _choose_orders(x: NDArray, y: NDArray, steps: NDArray) -> tuple[int, int]:
-    """y's own order, by Hannan and Quinn's criterion; and the furthest lag of x that plainly tells."""
-    most = min(round(2 * len(y) ** (1 / 3)), len(y) // (2 * _ROWS_A_TERM * y.shape[1]), _MOST_LAGS)
+    """The longer of the sides' own orders; and the furthest lag of x that plainly tells of y."""
+    most = min(
+        round(2 * len(y) ** (1 / 3)),
+        len(y) // (2 * _ROWS_A_TERM * max(x.shape[1], y.shape[1])),
+        _MOST_LAGS,
+    )
     while most > 1 and 2 * len(_with_history(steps, most)[0]) < len(y):
         most -= 1
     if most <= 1:
         return 1, 1
     rows, earlier = _with_history(steps, most)
-    x, y, n = x.T - x.mean(axis=0)[:, None], y.T - y.mean(axis=0)[:, None], len(rows)
-    basis, costs = Basis(None, n), []
-    basis.extend(basis.novel(steps[None, rows] * 1.0))
-    for lag, before in enumerate(earlier, 1):
-        basis.extend(basis.novel(y[:, before]))
-        errors = basis.remove(y[:, rows])
-        fit = n * np.log(np.square(errors).sum(axis=1) + 1e-300).sum()
-        costs.append(fit + 2 * np.log(np.log(n)) * lag * len(y) ** 2)
-    scores, reach = basis.remove(normal_scores(errors)), 1
+    x, y = (unit_rows(rescale(side, standardize=True).values.T) for side in (x, y))
+    x_order, _ = _own_order(x, steps[rows], rows, earlier)
+    y_order, basis = _own_order(y, steps[rows], rows, earlier)
+    scores, reach = basis.remove(normal_scores(basis.remove(y[:, rows]))), 1
     for lag, before in enumerate(earlier, 1):
         basis.extend(news := basis.novel(x[:, before]))
         features = np.vstack([news, unit_rows(np.abs(news))])
@@ -100,4 +99,15 @@ def _choose_orders(x: NDArray, y: NDArray, steps: NDArray) -> tuple[int, int]:
         pvalues = chdtrc(1, np.square(features @ scores.T) / variances)
         if pvalues.min(initial=1) * pvalues.size * most < _OVERWHELMING and pvalues.size:
             reach = lag
-    return int(np.argmin(costs)) + 1, reach
+    return max(x_order, y_order), reach
+
+
+def _own_order(side: NDArray, steps: NDArray, rows: NDArray, earlier: NDArray) -> tuple[int, Basis]:
+    """By Hannan and Quinn's criterion; and a basis of the trend and of all of the side's past."""
+    basis, costs, n = Basis(None, len(rows)), [], len(rows)
+    basis.extend(basis.novel(steps[None] * 1.0))
+    for lag, before in enumerate(earlier, 1):
+        basis.extend(basis.novel(side[:, before]))
+        fit = n * np.log(np.square(basis.remove(side[:, rows])).sum(axis=1) + 1e-9).sum()
+        costs.append(fit + 2 * np.log(np.log(n)) * lag * len(side) ** 2)
+    return int(np.argmin(costs)) + 1, basis

@@ -50,6 +50,13 @@ class Plan:
     def constant(self) -> bool:
         return not (self.x.size and self.y.size)
 
+    def units(self) -> NDArray:
+        """A label for each row, such that rows with different labels are about independent."""
+        rows = np.arange(len(self.x))
+        if self.adjustment:
+            return rows if self.adjustment.units is None else self.adjustment.units.codes
+        return getattr(self.scheme, "units", rows // round(np.sqrt(len(rows))))
+
     def varying(self) -> "Plan":
         """Without the columns that the design has left constant."""
         x, y = (varying_columns(side) for side in (self.x, self.y))

@@ -65,7 +65,6 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     plan = replace(
         plan,
         design="" if series is None else f", {plan.design}",
-        scope=", at lag 0" * bool(lags) + plan.scope,
         notes=plan.notes + (() if announced else found),
         exact=False,
         free=False,

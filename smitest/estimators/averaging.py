@@ -21,7 +21,7 @@ _MIN_GRIDS = 32  # enough to estimate their variance
 _MIN_FOR_SLOPE = 20  # slices; with fewer, the slope's noise outweighs its gain
 _POINT_COST = 60.0  # nanoseconds for one row of one slice, roughly
 _GRID_SHARES = 0.015, 0.3  # the least and the most, of the slices' time
-_QUICK_POINTS, _QUICK_SLICES = 10**7, (32, 100)  # rows times slices, about half a second
+_QUICK_POINTS, _QUICK_SLICES = 10**6, (200, 1000)  # rows times slices, and the bounds on slices
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ class Estimation:
         return replace(self, blocks=tuple(replace(b, values=b.values[rows]) for b in self.blocks))
 
     def slicer(self) -> Slicer:
-        return Slicer(self.blocks, self.slice_dim, self.n_neighbors)
+        information = not any(map(self.measure.weight, range(len(self.blocks))))
+        even = information and self.estimator == "ksg"
+        return Slicer(self.blocks, self.slice_dim, self.n_neighbors, even)
 
     def model(self) -> GaussianModel:
         return GaussianModel.of_data([b.values for b in self.blocks], self.measure, self.slice_dim)
@@ -100,12 +102,16 @@ def average_slices(
 
 
 def quick_smi(x: NDArray, y: NDArray, settings: Settings) -> float:
-    """SMI on enough slices to report, and few enough to add little to a test's time."""
+    """SMI on enough slices to report beside a test."""
     if not (x.size and y.size):
         return 0.0
     blocks = tuple(rescale(side, settings.standardize) for side in (x, y))
     estimation = Estimation(
-        SMI, blocks, "ksg", min(settings.n_neighbors, len(x) - 1), settings.slice_dim
+        SMI,
+        blocks,
+        "ksg",
+        min(settings.n_neighbors, len(x) - 1),
+        min(settings.slice_dim, x.shape[1], y.shape[1]),
     )
     n_slices = int(np.clip(_QUICK_POINTS // len(x), *_QUICK_SLICES))
     return average_slices(estimation, n_slices, None, seed=0, progress=False).estimate

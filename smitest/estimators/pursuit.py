@@ -2,7 +2,8 @@
 
 A k-NN estimate has no gradient, so the search climbs a smooth stand-in: the Gaussian information
 between random Fourier features of the two projections (a kernel generalised variance). It starts
-from canonical correlations and from second-order moments, and a k-NN estimate picks the winner.
+from canonical correlations and from the tests' search for the best slice. A k-NN estimate picks
+the winner.
 """
 
 from dataclasses import dataclass
@@ -10,15 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.scaling import rescale
 from .neighbours import identity_order, ksg_information
-from .slices import Slicer
+from .search.best import best_slice
+from .search.space import Space
+from .slices import sorted_pair
 
 Weights = tuple[NDArray, NDArray]
-_SEARCH_ROWS = 4000  # this and the next three bound the search's time
-_RANDOM_STARTS = 4
-_COLUMN_STARTS = 3
-_SECOND_ORDER_WIDTH = 40
+_SEARCH_ROWS = 4000  # this and the next bound the search's time
+_RANDOM_STARTS = 3
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,8 @@ def information(u: NDArray, v: NDArray, n_neighbors: int, rng: np.random.Generat
     """The KSG estimate between two sets of features."""
     if min(np.ptp(u, axis=0).min(), np.ptp(v, axis=0).min()) == 0:
         return 0.0
-    width = u.shape[1]
-    slicer = Slicer([rescale(u, standardize=True), rescale(v, standardize=True)], width)
-    (slices,) = slicer.sort(slicer.along([np.eye(width)[None]] * 2, rng))
-    return float(ksg_information(slices, width, identity_order(len(u)), n_neighbors)[0, 0])
+    slices = sorted_pair(u, v, rng)
+    return float(ksg_information(slices, u.shape[1], identity_order(len(u)), n_neighbors)[0, 0])
 
 
 def search(x: NDArray, y: NDArray, width: int, rng: np.random.Generator) -> Weights:
@@ -67,10 +65,12 @@ def search(x: NDArray, y: NDArray, width: int, rng: np.random.Generator) -> Weig
     check, fit = np.split(np.arange(len(rows)), [len(rows) // 4])
     starts = _starts(a[fit], b[fit], width, rng)
     climbed = [surrogate.climb(a[fit], b[fit], start, steps=40) for start in starts]
-    best = max(climbed, key=lambda weights: score(weights, check))
+    best = max([*climbed, starts[1]], key=lambda weights: score(weights, check))
     gain = score(best, check) - score(starts[0], check)
     if gain > 1.2 / np.sqrt(len(check)) * np.sqrt(width * 3 / k):
-        linear = surrogate.climb(a, b, best, steps=200)
+        every = np.arange(len(rows))
+        refined = [best, surrogate.climb(a, b, best, steps=200)]
+        linear = max(refined, key=lambda weights: score(weights, every))
     return sides[0].basis @ linear[0], sides[1].basis @ linear[1]
 
 
@@ -80,53 +80,20 @@ def _canonical(a: NDArray, b: NDArray, width: int) -> Weights:
 
 
 def _starts(a: NDArray, b: NDArray, width: int, rng: np.random.Generator) -> list[Weights]:
-    """Canonical correlation first. The others choose one pair of directions, or all at random."""
+    """Canonical correlation first. The next holds the best single slice, and the rest are random."""
     linear = _canonical(a, b, width)
-    leads = [_curved(a, b), _curved(b, a)[::-1], *_column_pairs(a, b)]
-    starts = [linear]
-    for lead in leads:
-        x, y = (
-            np.linalg.qr(np.column_stack(pair)).Q[:, :width]
-            for pair in zip(lead, linear, strict=True)
-        )
-        starts.append((x, y))
+    pairs = zip(_lead(a, b), linear, strict=True)
+    x, y = (np.linalg.qr(np.column_stack(pair)).Q[:, :width] for pair in pairs)
+    starts = [linear, (x, y)]
     for _ in range(_RANDOM_STARTS):
         x, y = (np.linalg.qr(rng.standard_normal((side.shape[1], width))).Q for side in (a, b))
         starts.append((x, y))
     return starts
 
 
-def _curved(a: NDArray, b: NDArray) -> Weights:
-    """Directions for which the square of a's projection predicts b's, by alternating steps."""
-    tame = a.clip(-4, 4)
-    few = tame[:, :_SECOND_ORDER_WIDTH]
-    gram = sum((moment := (few * column[:, None]).T @ b).T @ moment for column in few.T)
-    phi = np.linalg.eigh(gram)[1][:, -1]
-    for _ in range(10):
-        eigenvalues, vectors = np.linalg.eigh((tame.T * (b @ phi)) @ tame)
-        theta = vectors[:, np.abs(eigenvalues).argmax()]
-        pull = (tame @ theta) ** 2 @ b
-        phi = pull / norm if (norm := np.linalg.norm(pull)) > 0 else phi
-    return theta, phi
-
-
-def _column_pairs(a: NDArray, b: NDArray) -> list[Weights]:
-    """The pairs of columns whose ranks' first few cosines are the most correlated."""
-    waves = [
-        np.cos(
-            np.pi
-            * np.arange(1, 7)[:, None, None]
-            * (side.argsort(0).argsort(0).T + 0.5)
-            / len(side)
-        )
-        for side in (a, b)
-    ]
-    strengths = np.zeros((a.shape[1], b.shape[1]))
-    for i, j in np.ndindex(6, 6):
-        if min(i, j) < 3:  # one side may oscillate, but not both
-            strengths += (waves[0][i] @ waves[1][j].T) ** 2
-    best = np.unravel_index(np.argsort(-strengths, axis=None)[:_COLUMN_STARTS], strengths.shape)
-    return [(np.eye(a.shape[1])[i], np.eye(b.shape[1])[j]) for i, j in zip(*best, strict=True)]
+def _lead(a: NDArray, b: NDArray) -> Weights:
+    found = best_slice([(Space.of(a.T), Space.of(b.T))], np.arange(len(a)), products=False).slice
+    return found.x.directions[0], found.y.directions[0]
 
 
 class _Surrogate:

@@ -15,7 +15,8 @@ from .averaging import Estimation
 
 _SPLITS = 24  # the degrees of freedom of the variance
 _SLICES = 200  # their noise is subtracted, so few are needed
-_BIAS_RATIO = 2.0  # bias / (bias on half the rows - bias), for a bias that falls like n^-0.6
+# The drift from a quarter of the rows to a half is far less noisy than that from a half to all.
+_BIAS_RATIO = 1.7  # the bias over that drift, if it falls like n^-0.5, as at a law's edges
 
 
 def sampling_margins(
@@ -23,8 +24,7 @@ def sampling_margins(
 ) -> tuple[float, float]:
     """How far a 1 - alpha interval reaches below and above the estimate."""
     n, rng = estimation.nobs, stream(seed, "halves")
-    if n < max(20, 4 * estimation.n_neighbors):
-        least = max(20, 4 * estimation.n_neighbors)
+    if n < (least := max(20, 4 * estimation.n_neighbors + 4)):
         raise ValueError(f"A sampling interval needs at least {least} rows; there are {n}.")
     whole, gaps, drifts = _slice_values(estimation, seed), [], []
     with progress_bar(_SPLITS, "split", progress) as bar:
@@ -32,7 +32,8 @@ def sampling_margins(
             halves = np.array_split(rng.permutation(n), 2)
             first, second = (_slice_values(estimation.on_rows(rows), seed) for rows in halves)
             gaps.append(np.resize(first, len(whole)) - np.resize(second, len(whole)))
-            drifts.append(whole.mean() - (first.mean() + second.mean()) / 2)
+            quarters = (estimation.on_rows(rows) for rows in np.array_split(halves[0], 2))
+            drifts.append(first.mean() - np.mean([_slice_values(q, seed).mean() for q in quarters]))
             bar.update(1)
     halved = np.array(gaps) / 2
     variance = np.mean(halved.mean(axis=1) ** 2)

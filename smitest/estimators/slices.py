@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.labels import group_codes
-from ..inputs.scaling import Scaled
+from ..inputs.scaling import Scaled, rescale
 from ..kernels.sorting import padded_columns, sort_projections
 from ..runtime.threads import thread_count
+from .margins import even_out
 
 _BATCH_POINTS = 2**18  # a few megabytes, and a few hundredths of a second
 _TIE_DRAWS = 16  # which cut the noise of breaking ties to a quarter
@@ -56,7 +57,11 @@ class Draw:
 class Slicer:
     """Slices some blocks, each along its own directions."""
 
-    def __init__(self, blocks: Sequence[Scaled], slice_dim: int = 1, n_neighbors: int = 1) -> None:
+    def __init__(
+        self, blocks: Sequence[Scaled], slice_dim: int = 1, n_neighbors: int = 1, even: bool = False
+    ) -> None:
+        """`even` allows increasing maps of the margins, as a measure of information does."""
+        self._even = even
         self.blocks, self.slice_dim = blocks, slice_dim
         self.effort = max(1, n_neighbors // 4)  # a search's time, against one for a few neighbours
         self.nobs = len(blocks[0].values)
@@ -106,4 +111,14 @@ class Slicer:
                 sort_projections(
                     self._columns[block], directions, jitter, first, scales[c], values[c], ranks[c]
                 )
+            if self._even:
+                even_out(values, ranks)
             yield SortedSlices(values, ranks, scales)
+
+
+def sorted_pair(u: NDArray, v: NDArray, rng: np.random.Generator) -> SortedSlices:
+    """The one slice of two given sets of features. Neither may be constant."""
+    blocks = [rescale(side.reshape(len(side), -1).astype(float), True) for side in (u, v)]
+    slicer = Slicer(blocks, width := blocks[0].values.shape[1], even=True)
+    (slices,) = slicer.sort(slicer.along([np.eye(width)[None]] * 2, rng))
+    return slices

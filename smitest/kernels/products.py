@@ -66,6 +66,24 @@ def _weighted_square(products: NDArray, x_weights: NDArray, y_weights: NDArray) 
     return total(result)
 
 
+@routine
+def _multiply(x: NDArray, y: NDArray, order: NDArray, block: NDArray, products: NDArray) -> None:
+    clear(products)
+    for start in range(0, len(x), _ROWS):
+        gather_rows(y, order[start : start + _ROWS], block)
+        _accumulate(x[start : start + _ROWS], block, products)
+
+
+@kernel
+def cross_products(
+    worker: int, workers: int, x: NDArray, y: NDArray, orders: NDArray, out: NDArray
+) -> None:
+    """Set ``out[b]`` to ``x.T @ y[orders[b]]``, or to its first rows, a multiple of four."""
+    block = np.empty((_ROWS, y.shape[1]), np.float32)
+    for b in range(worker, len(orders), workers):
+        _multiply(x, y, orders[b], block, out[b])
+
+
 @kernel
 def squared_products(
     worker: int,
@@ -84,9 +102,6 @@ def squared_products(
     block = np.empty((_ROWS, y.shape[1]), np.float32)
     products = np.empty((x_weights.shape[1], y.shape[1]), np.float32)
     for b in range(worker, len(orders), workers):
-        clear(products)
-        for start in range(0, len(x), _ROWS):
-            gather_rows(y, orders[b][start : start + _ROWS], block)
-            _accumulate(x[start : start + _ROWS], block, products)
+        _multiply(x, y, orders[b], block, products)
         for view in range(len(x_weights)):
             out[b, view] = _weighted_square(products, x_weights[view], y_weights[view])

@@ -32,3 +32,20 @@ def invert_orders(worker: int, workers: int, orders: NDArray, out: NDArray) -> N
         order, inverse = pointer(orders[b]), pointer(out[b])
         for i in range(orders.shape[1]):
             inverse[order[i]] = i
+
+
+@kernel
+def induce_orders(
+    worker: int, workers: int, rows: NDArray, places: NDArray, orders: NDArray, out: NDArray
+) -> None:
+    """Reduce each order to one of `rows`, by following it from each until it meets another.
+
+    `places` gives each row's position in `rows`, or -1. Uniform orders give uniform ones.
+    """
+    for b in range(worker, len(orders), workers):
+        order, place = pointer(orders[b]), pointer(places)
+        for i in range(rows.size):
+            row = order[rows[i]]
+            while place[row] < 0:
+                row = order[row]
+            out[b, i] = place[row]

@@ -155,11 +155,10 @@ def window_overlaps(
     x_shares: NDArray,
     y_cells: NDArray,
     y_sizes: NDArray,
-    wanted: NDArray,
     orders: NDArray,
     out: NDArray,
 ) -> None:
-    """Set ``out[b, r, s, t]`` where ``wanted[s, t]``, for slice s of x and slice t of y.
+    """Set ``out[b, r, s, t]``, for slice s of x and slice t of y.
 
     It is the sum, over pairs of windows of ``OVERLAP_RUNS[r]`` cells, of the square of the number
     of rows in both less its mean under independence. `x_shares` is the fraction of the rows in each
@@ -173,8 +172,7 @@ def window_overlaps(
         for t in range(len(y_cells)):
             _reorder_cells(y_cells[t], orders[b], moved)
             for s in range(len(x_cells)):
-                if wanted[s, t]:
-                    _cross_tabulate(x_cells[s], moved, codes, counts)
-                    out[b, 0, s, t], out[b, 1, s, t] = _square_overlaps(
-                        counts, x_shares[s], y_sizes[t], planes
-                    )
+                _cross_tabulate(x_cells[s], moved, codes, counts)
+                out[b, 0, s, t], out[b, 1, s, t] = _square_overlaps(
+                    counts, x_shares[s], y_sizes[t], planes
+                )

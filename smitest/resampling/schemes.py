@@ -14,6 +14,8 @@ from ..kernels.shuffling import shuffle_groups
 
 
 class Scheme(Protocol):
+    """One whose orders move independent units whole may give each row's unit, as `units`."""
+
     def draw(self, rng: np.random.Generator, size: int) -> NDArray: ...
 
 
@@ -27,7 +29,7 @@ class WithinGroups:
 
     def __init__(self, groups: NDArray | None, n: int) -> None:
         groups = np.zeros(n, np.intp) if groups is None else groups
-        sizes = np.bincount(groups)
+        sizes, self.units = np.bincount(groups), np.arange(n)
         self._rows = np.argsort(groups, kind="stable").astype(np.int32)
         self._starts = np.repeat(np.cumsum(sizes) - sizes, sizes).astype(np.int32)
 

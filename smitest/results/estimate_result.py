@@ -76,7 +76,7 @@ class EstimateResult(Frozen):
         """A 1 - alpha interval for the population's value, from independent rows.
 
         It covers sampling and Monte Carlo error, and reaches further on the side to which the
-        estimate drifts as rows are added. It costs about five default estimates.
+        estimate drifts as rows are added. It costs about eight default estimates.
         """
         alpha, progress = check_between("alpha", alpha), check_flag("progress", progress)
         if self._estimation is None:

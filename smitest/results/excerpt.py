@@ -1,21 +1,25 @@
-"""The little of the data that a test result keeps, in order to draw itself."""
+"""A copy of the data as they were tested, from which a result measures and draws on demand."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
-from ..estimators.neighbours import identity_order, ksg_information
-from ..estimators.slices import Slicer, draw_frames
-from ..inputs.scaling import rescale
+from ..designs.plan import Plan
+from ..estimators.averaging import quick_smi
+from ..estimators.strength import Strength, large_strata, measure_strength
+from ..inputs.labels import Groups, crossed
+from ..inputs.options import Settings
+from ..inputs.sample import MIN_ROWS, varying_columns
 from ..inputs.seeds import fixed_stream
-from ..resampling.statistic import Carriers
 from ..runtime.threads import thread_limit
 
-MAX_ROWS, MAX_COLUMNS = 1000, 20  # about what a scatter plot can show
-_RANDOM_SLICES = 500
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
+_ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
 
 class Names(NamedTuple):
@@ -28,57 +32,100 @@ class Names(NamedTuple):
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Some rows and columns of x and y."""
+    """`means` holds each tied column's mean given the covariates, and NaN for the others."""
 
-    blocks: list[NDArray]
-    names: list[list[str]]
+    sides: tuple[NDArray, NDArray]
+    means: tuple[NDArray | None, NDArray | None]
+    names: Names
+    strata: NDArray | None
+    units: NDArray
+    settings: Settings
 
     @classmethod
     def of(
-        cls, x: NDArray, y: NDArray, names: Names, carriers: Carriers, partners: NDArray | None
-    ) -> "Excerpt | None":
-        """The columns that carry the dependence come first. `partners` gives y's rows at a lag."""
-        partners = np.arange(len(x)) if partners is None else partners
-        rows = np.flatnonzero(partners >= 0)
-        rows = fixed_stream("excerpt").choice(rows, min(len(rows), MAX_ROWS), replace=False)
-        blocks, labels = [], []
-        for side, (values, taken) in enumerate([(x, rows), (y, partners[rows])]):
-            leading = [j for pair in carriers.values() for j in pair[side]]
-            wanted = dict.fromkeys([*leading, *range(min(values.shape[1], MAX_COLUMNS))])
-            columns = np.array(list(wanted)[:MAX_COLUMNS])
-            columns = columns[np.ptp(values[np.ix_(taken, columns)], axis=0) > 0]
-            blocks.append(values[np.ix_(taken, columns)])
-            labels.append([names[side][j] for j in columns])
-        return cls(blocks, labels) if all(labels) else None
+        cls, plan: Plan, names: Names, partners: NDArray | None, settings: Settings
+    ) -> "Excerpt":
+        """`partners` gives y's rows at a lag."""
+        n, width = len(plan.x), max(plan.x.shape[1], plan.y.shape[1])
+        partners = np.arange(n) if partners is None else partners
+        rows, most = (
+            np.flatnonzero(partners >= 0),
+            np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS),
+        )
+        if len(rows) > most:
+            rows = np.sort(fixed_stream("excerpt").choice(rows, most, replace=False))
+        (x, x_means), (y, y_means) = _tested(plan, "x", rows), _tested(plan, "y", partners[rows])
+        strata = None if plan.strata is None else crossed(plan.strata[rows])
+        for means in x_means, y_means:  # tied values are measured among rows of like mean
+            if means is not None:
+                strata = _bins(means[:, np.isnan(means[0]).argmin()], 2 * _ROWS_A_BIN)
+        kept = {
+            k: getattr(settings, k, None)
+            for k in ("n_jobs", "n_neighbors", "slice_dim", "standardize")
+        }
+        units = crossed(plan.units()[rows])
+        return cls((x, y), (x_means, y_means), names, strata, units, Settings(**kept))
 
-    def best_slice(self) -> list[tuple[NDArray, str]]:
-        """For x and for y, the projection and its formula, among column pairs and random slices."""
-        rng, (dx, dy) = fixed_stream("plot"), (block.shape[1] for block in self.blocks)
-        scaled = [rescale(block, standardize=True) for block in self.blocks]
-        axes = np.repeat(np.eye(dx), dy, axis=0), np.tile(np.eye(dy), (dx, 1))
-        frames = [
-            np.vstack([a[:, None], draw_frames(rng, _RANDOM_SLICES, 1, len(a.T))]) for a in axes
-        ]
-        slicer, n = Slicer(scaled), len(self.blocks[0])
-        identity, k = identity_order(n), max(1, round(n**0.5 / 2))
-        with thread_limit(None):
-            batches = slicer.sort(slicer.along(frames, rng))
-            values = np.concatenate(
-                [ksg_information(batch, 1, identity, k)[0] for batch in batches]
-            )
-        values[: dx * dy] += 0.5 / np.sqrt(n * k)  # plain columns win unless clearly beaten
-        best = [frame[values.argmax(), 0] for frame in frames]
-        return [
-            _describe(raw, side.values, weights, names)
-            for raw, side, weights, names in zip(self.blocks, scaled, best, self.names, strict=True)
-        ]
+    @cached_property
+    def values(self) -> tuple[NDArray, NDArray]:
+        """A tied column's residuals would echo the design, so its ranks within the design serve."""
+        rng = fixed_stream("ranks", *self.sides)
+        x, y = (
+            _ranked_within(side, means, self.strata, rng)
+            for side, means in zip(self.sides, self.means, strict=True)
+        )
+        return x, y
+
+    @cached_property
+    def used(self) -> tuple[NDArray, NDArray]:
+        return varying_columns(self.values[0]), varying_columns(self.values[1])
+
+    @cached_property
+    def smi(self) -> float:
+        parts, found = large_strata(self.strata, len(self.units)), []
+        with thread_limit(self.settings.n_jobs):
+            for rows in parts:
+                x, y = (side[rows][:, varying_columns(side[rows])] for side in self.values)
+                found.append(quick_smi(x, y, self.settings))
+        return float(np.average(found, weights=list(map(len, parts))))
+
+    @cached_property
+    def strength(self) -> Strength | None:
+        x, y = (side[:, used] for side, used in zip(self.values, self.used, strict=True))
+        if not (x.size and y.size) or len(x) < MIN_ROWS:
+            return None
+        with thread_limit(self.settings.n_jobs):
+            return measure_strength(x, y, self.strata, self.units)
 
 
-def _describe(
-    raw: NDArray, scaled: NDArray, weights: NDArray, names: list[str]
-) -> tuple[NDArray, str]:
-    top = np.argsort(-np.abs(weights))[:3]
-    if np.count_nonzero(weights) == 1:
-        return raw[:, top[0]], names[top[0]]
-    formula = " ".join(f"{weights[j]:+.2f} {names[j]}" for j in top)
-    return scaled @ weights, formula + (" ..." if len(weights) > 3 else "") + " (standardised)"
+def _tested(plan: Plan, role: str, rows: NDArray) -> tuple[NDArray, NDArray | None]:
+    """Copies of a side's values; and given covariates, of the tied columns' fitted means."""
+    values = getattr(plan, role)[rows]
+    if not plan.adjustment or not (side := plan.adjustment.sides[role]).tied.any():
+        return values, None
+    values[:, side.tied] = side.raw[side.tied][:, rows].T
+    return values, np.where(side.tied, (side.raw - side.residuals).T[rows], np.nan)
+
+
+def _ranked_within(
+    values: NDArray, means: NDArray | None, strata: NDArray | None, rng: np.random.Generator
+) -> NDArray:
+    if means is None and strata is None:
+        return values
+    values, n = values.copy(), len(values)
+    for j, column in enumerate(values.T):
+        if means is not None and not np.isnan(means[0, j]):
+            groups = _bins(means[:, j], _ROWS_A_BIN)
+        elif means is None and strata is not None and 2 * (crossed(strata, column).max() + 1) <= n:
+            groups = strata
+        else:
+            continue
+        order = np.lexsort((rng.random(n), column, groups))
+        within = Groups(groups[order])
+        ranks = (within.places() + rng.random(n)) / within.sizes[within.codes]
+        column[order] = ndtri(ranks.clip(1e-9, 1 - 1e-9)) * column.std()
+    return values
+
+
+def _bins(values: NDArray, size: int) -> NDArray:
+    return np.argsort(np.argsort(values)) * max(len(values) // size, 1) // len(values)

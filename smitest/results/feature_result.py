@@ -22,6 +22,7 @@ class Projection(Frozen):
     layout: Layout
     centre: NDArray
     weights: NDArray
+    importances: NDArray  # each column's largest weight, were the columns standardised
 
     def frame(self) -> pd.DataFrame:
         columns = [f"feature {j + 1}" for j in range(self.weights.shape[1])]
@@ -88,13 +89,16 @@ class FeatureResult:
 
         facts = [
             *data_facts(self.data),
-            ("Fitted (nats)", f"{self.estimate:.4f}"),
-            ("Held out (nats)", f"{self.held_out_estimate:.4f}"),
+            ("Fitted (nats)", f"{self.estimate:.2f}"),
+            ("Held out (nats)", f"{self.held_out_estimate:.2f}"),
             ("Seed", f"rng={self.seed}"),
         ]
         weights = self.summary_frame()
-        order = np.argsort(-weights.abs().max(axis=1).to_numpy(), kind="stable")
+        weights["standardised size"] = np.append(self._x.importances, self._y.importances)
+        order = np.argsort(-weights["standardised size"].to_numpy(), kind="stable")
         largest = weights.iloc[order].groupby(level="side").head(10).reset_index()
         table = frame_table(largest.sort_values("side", kind="stable"))
-        note = "Weights apply to the columns in their own units."
+        note = (
+            "Weights apply to the columns in their own units, and are listed by standardised size."
+        )
         return Report([Table(facts, title="Max-sliced mutual information"), table], [note])

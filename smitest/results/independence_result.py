@@ -1,22 +1,26 @@
 """The results of independence tests: one test, or several side by side."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..estimators.strength import Strength
+from ..inputs.checks import check_between
 from ..inputs.sample import Description
 from .excerpt import Excerpt
 from .frozen import Frozen
+from .slice_result import Slices, draw_slice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from statsmodels.iolib.summary import Summary
 
+NAMING_LEVEL = 0.05  # a component's columns are named only if it is this significant
 _HOLDS_ITS_OWN = 0.4  # the share of the strongest evidence at which a simpler component is named
 
 
@@ -46,8 +50,6 @@ class IndependenceResult(Frozen):
     pvalue_interval : tuple of float or None
         A 95% interval for the p-value that endless resampling would give. None where the p-value
         comes from a gamma tail.
-    smi : float or None
-        The k-NN estimate of SMI in nats, on the values as tested. None for HSIC and dCor.
     test, statistic_name : str
         The names of the test and of its statistic.
     method : str
@@ -65,7 +67,6 @@ class IndependenceResult(Frozen):
     statistic: float = 0.0
     pvalue: float = 1.0
     pvalue_interval: tuple[float, float] | None = None
-    smi: float | None = None
     test: str
     statistic_name: str = field(repr=False)
     method: str
@@ -76,10 +77,13 @@ class IndependenceResult(Frozen):
     seed: int
     data: Description = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
+    _smi: float | None = field(default=None, repr=False)  # NaN, if it is left to the excerpt
     _smi_scope: str = field(default="", repr=False)
     _components: tuple[Component, ...] = field(default=(), repr=False)
+    _trend: str = field(default="", repr=False)  # its direction, as a sentence
     _lags: tuple[Lag, ...] = field(default=(), repr=False)
     _excerpt: Excerpt | None = field(default=None, repr=False)
+    _kept: tuple[Strength | None, Slices | None] = field(default=(None, None), repr=False)
     _null_curve: tuple[NDArray, NDArray] | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[float]:
@@ -102,6 +106,40 @@ class IndependenceResult(Frozen):
     def n_resamples(self) -> int:
         """The number of resamples drawn."""
         return len(self.null_distribution)
+
+    @property
+    def smi(self) -> float | None:
+        """The k-NN estimate of SMI in nats, of the dependence that was tested; None for baselines."""
+        if self._smi is None or not np.isnan(self._smi):
+            return self._smi
+        return self._excerpt.smi if self._excerpt else 0.0
+
+    @property
+    def strength(self) -> float:
+        """sqrt(1 - exp(-2 I)), from 0 to 1, for the information I on the best slice.
+
+        For Gaussian data it estimates the largest canonical correlation.
+        """
+        return self._strength.estimate if self._strength else 0.0
+
+    def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
+        """An approximate 1 - alpha interval for `strength`."""
+        alpha = check_between("alpha", alpha)
+        return self._strength.interval(alpha) if self._strength else (0.0, 0.0)
+
+    @property
+    def slices(self) -> Slices | None:
+        """The best pair of directions; None if x or y is constant."""
+        return Slices.of(self._excerpt) if self._excerpt else self._kept[1]
+
+    def remove_data(self) -> "IndependenceResult":
+        """A copy that holds none of the rows, for sharing. It can no longer draw the slice."""
+        strength = self._strength and replace(self._strength, values=(np.empty(0), np.empty(0)))
+        return replace(self, _smi=self.smi, _excerpt=None, _kept=(strength, self.slices))
+
+    @property
+    def _strength(self) -> Strength | None:
+        return self._excerpt.strength if self._excerpt else self._kept[0]
 
     @property
     def components(self) -> pd.DataFrame:
@@ -144,8 +182,7 @@ class IndependenceResult(Frozen):
             ("Statistic", f"{self.statistic:.4g} ({self.statistic_name})"),
             ("P-value", pvalue),
         ]
-        figures += [] if self.smi is None else [("SMI (nats)", f"{self.smi:.4f}{self._smi_scope}")]
-        tables = [Table(self._facts(figures), title=self.test)]
+        tables = [Table(self._facts(figures + self._sizes()), title=self.test)]
         notes = list(self.notes)
         if self._components:
             rows = [(c.component, c.sees, f"{c.pvalue:.3g}") for c in self._components]
@@ -158,19 +195,29 @@ class IndependenceResult(Frozen):
         return Report(tables, notes)
 
     def plot(self) -> "Figure":
-        """Draw the null distribution with the observed value, and the most informative slice."""
-        from .plots import as_text, new_figure
+        """Draw the null distribution, the best slice as it was tested, and any profile over lags."""
+        from .plots import new_figure
 
-        if self._excerpt is None:
+        if self.slices is None:
             raise ValueError("There is nothing to plot: x or y is constant.")
-        figure, (left, right) = new_figure(2)
-        self._draw_null(left)
-        (u, x_label), (v, y_label) = self._excerpt.best_slice()
-        right.scatter(u, v, s=10, alpha=0.6, linewidths=0)
-        shown = f" ({len(u):,} rows shown)" if len(u) < self.nobs else ""
-        right.set(xlabel=as_text(x_label), ylabel=as_text(y_label, 40))
-        right.set_title("Most informative slice" + shown, fontsize="medium")
+        figure, axes = new_figure(1 + bool(self._excerpt) + bool(self._lags))
+        self._draw_null(axes[0])
+        if self._excerpt:
+            draw_slice(axes[1], self._excerpt, self.slices, self._smi_scope)
+        if self._lags:
+            lags, values, pvalues = np.transpose(self._lags)
+            axes[-1].vlines(lags, min(values.min(), 0), values, color="0.7")
+            axes[-1].scatter(lags, values, color=np.where(pvalues <= 0.05, "C3", "0.5"), zorder=3)
+            axes[-1].set(xlabel="lag (positive: x comes first)", ylabel=self.statistic_name)
+            axes[-1].set_title("Lags (red: adjusted p at most 0.05)", fontsize="medium")
+            axes[-1].locator_params("x", integer=True)
         return figure
+
+    def _sizes(self) -> list[tuple[str, str]]:
+        if self.smi is None:
+            return []
+        strength = "{:.2f} (95% interval {:.2f} to {:.2f})".format(self.strength, *self.conf_int())
+        return [("Strength", strength), ("SMI (nats)", f"{self.smi:.3f}{self._smi_scope}")]
 
     def _draw_null(self, ax: "Axes") -> None:
         null = self.null_distribution
@@ -184,10 +231,11 @@ class IndependenceResult(Frozen):
             )
         elif self._null_curve:
             ax.fill_between(*self._null_curve, color="0.7", label="gamma null")
-        ax.axvline(self.statistic, color="C3", label="observed")
+        ax.axvline(self.statistic, ymax=0.85, color="C3", label="observed")
         ax.set(xlabel=self.statistic_name, ylabel="density", yticks=[])
         ax.set_title(f"{self.test}: p = {self.pvalue:.3g}", fontsize="medium")
-        ax.legend(frameon=False)
+        ax.set_ylim(top=1.3 * ax.get_ylim()[1])  # room for the legend
+        ax.legend(frameon=False, ncols=2, loc="upper center")
 
     def _facts(self, figures: list[tuple[str, str]]) -> list[tuple[str, str]]:
         from .report import data_facts
@@ -204,14 +252,20 @@ class IndependenceResult(Frozen):
         ]
 
     def _findings(self) -> list[str]:
-        found = [row for row in self._components if row.x_columns]
+        found = [row for row in self._components if row.pvalue <= NAMING_LEVEL]
         if not found:
-            return ["No single kind of dependence stands out at the 0.05 level."]
+            return [f"No single kind of dependence stands out at the {NAMING_LEVEL} level."]
         # General components see simple shapes too, so name the simplest that holds its own.
         strongest = max(row.evidence for row in found)
-        main = next(r for r in found if r.evidence >= min(_HOLDS_ITS_OWN * strongest, strongest))
+        strong = [r for r in found if r.evidence >= min(_HOLDS_ITS_OWN * strongest, strongest)]
+        main = next((r for r in strong if r.x_columns and r.y_columns), strong[0])
         x, y = ", ".join(main.x_columns), ", ".join(main.y_columns)
-        return [f"Main finding: {main.sees}, carried by {x} in x and {y} in y."]
+        finding = (
+            f"Main finding: {main.sees}"
+            + f", carried by {x} in x and {y} in y" * bool(x and y)
+            + "."
+        )
+        return [finding + self._trend * (main is self._components[0])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,6 +293,10 @@ class ComparisonResult:
         """The number of rows used."""
         return self["smi"].nobs
 
+    def remove_data(self) -> "ComparisonResult":
+        """A copy that holds none of the rows, for sharing."""
+        return ComparisonResult({test: self[test].remove_data() for test in self})
+
     def summary_frame(self) -> pd.DataFrame:
         """A row for each test."""
         rows = pd.concat([self[test].summary_frame() for test in self])
@@ -249,7 +307,7 @@ class ComparisonResult:
         from .report import Report, Table
 
         first = self["smi"]
-        facts = first._facts([("SMI (nats)", f"{first.smi:.4f}{first._smi_scope}")])
+        facts = first._facts(first._sizes())
         rows = [
             (r.test, r.statistic_name, f"{r.statistic:.4g}", f"{r.pvalue:.4g}")
             for r in self._results.values()

@@ -1,7 +1,7 @@
 """The published test statistic: the KSG estimate of SMI itself."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ class KsgMethod(Method):
         return rescale(values, self.settings.standardize)
 
     def bind(self, x: Scaled, y: Scaled) -> Statistic:
-        slicer = Slicer([x, y], self.settings.slice_dim, self.settings.n_neighbors)
+        slicer = Slicer([x, y], self.settings.slice_dim, self.settings.n_neighbors, even=True)
         return MeanKsg(slicer, self.settings)
 
     def features(self, adjustment: Adjustment, role: str) -> Spectrum:
@@ -46,8 +46,8 @@ class KsgMethod(Method):
     def flip(self, x: Spectrum, y: Spectrum, multiply: Multiply) -> Statistic:
         return SquaredSums(x, y, multiply)
 
-    def smi(self, statistic: float, estimate: Callable[[], float]) -> float:
-        return estimate() if self.plan.lags or self.plan.adjustment else statistic
+    def smi(self, statistic: float) -> float:
+        return statistic if self.plan.free else np.nan
 
 
 class MeanKsg(Statistic):

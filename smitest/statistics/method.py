@@ -45,6 +45,6 @@ class Method:
     def flip(self, x: Any, y: Any, multiply: Multiply) -> Statistic:
         raise NotImplementedError
 
-    def smi(self, statistic: float, estimate: Callable[[], float]) -> float | None:
-        """The SMI to report beside the observed statistic, if any."""
+    def smi(self, statistic: float) -> float | None:
+        """The SMI to report beside the observed statistic: NaN to estimate it, or None for none."""
         return None

@@ -82,7 +82,9 @@ class Generalised:
         def simulate(seed: NDArray) -> NDArray:
             return tested(law.rvs(*parameters, random_state=np.random.default_rng(seed)) / unit)
 
-        plan = replace(plan, scheme=Seeds(), design=f"simulated and refitted; {plan.design}")
+        plan = replace(
+            plan, scheme=Seeds(len(rows)), design=f"simulated and refitted; {plan.design}"
+        )
         return plan, tested(self.endog[rows]), simulate
 
     def _check(self, fitted: Any) -> None:
@@ -164,6 +166,9 @@ class Generalised:
 
 class Seeds:
     """A seed for each simulation."""
+
+    def __init__(self, n: int) -> None:
+        self.units = np.arange(n)
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         return (rng.random((size, 1)) * 2**53).astype(np.int64)

@@ -36,13 +36,13 @@ class Adjustment:
     def __init__(self, regression: Regression, units: NDArray | None, smooth: NDArray) -> None:
         basis = self._basis = regression.basis
         self.sides = {"x": regression.x, "y": regression.y}
-        self._units = None if units is None else Groups(units)
+        self.units = None if units is None else Groups(units)
         own = basis.leverages()
         self._within = self._between = _restoring(own)
-        if self._units:
-            shared, sizes = basis.mean_leverages(self._units), self._units.sizes
+        if self.units:
+            shared, sizes = basis.mean_leverages(self.units), self.units.sizes
             self._between = _restoring(shared)[units]
-            self._within = _restoring((self._units.sums(own) - shared) / (sizes - 1).clip(1))[units]
+            self._within = _restoring((self.units.sums(own) - shared) / (sizes - 1).clip(1))[units]
         elif basis.strata:  # a stratum's rows are corrected as if flipped apart, so part them
             units = np.argsort(basis.strata.rows)
         self._bundles = Groups((np.arange(basis.nobs) if units is None else units) % _MOST_UNITS)
@@ -63,8 +63,8 @@ class Adjustment:
         """From a row for each feature."""
         left = self.residualise(features)
         restored = left * self._within
-        if self._units:
-            restored += self._units.means(left) * (self._between - self._within)
+        if self.units:
+            restored += self.units.means(left) * (self._between - self._within)
         return self._cleaned(left.T.copy(), restored.T.copy())
 
     def products(self, x: Cleaned, y: Cleaned, partners: NDArray | None = None) -> Products:

@@ -18,7 +18,7 @@ _RANK_PENALTY = 0.7  # for each e-fold of a group's rank, since a needless large
 _THRESHOLD = 2.0  # -log p beyond a candidate's penalty; a needless term costs only its rank
 _SCREEN_SLACK = 1.0  # by which a screen, which ignores the basis, may understate a candidate
 _ROUGH_SHARE, _MOST_ROUGH = 0.4, 400  # of the degrees of freedom, and in number
-_SLIGHT_EXCESS = 1.0  # standard errors
+_SLIGHT_EXCESS, _MANY_TERMS = 1.25, 3  # standard errors; and groups of terms, after which none
 _MOST_SERIAL = 0.5  # more autocorrelation than this is taken for signal, and removed
 _TELLING = 10.0  # -log p of a term whose removal may uncover others
 _PATIENCE = 5  # failed trials after a success, before the screens count as stale
@@ -41,7 +41,7 @@ class Selector:
     def __init__(self, basis: Basis, clusters: Groups | None, serial: bool) -> None:
         self.basis, self._clusters, self._serial = basis, clusters, serial
         self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
-        self.starved, self.shared, self._n_x = False, False, 1
+        self.starved, self.shared, self._n_x, self._taken = False, False, 1, 0
 
     def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
         """Screen the dictionary once, and take what proves significant. True if another look may pay.
@@ -72,6 +72,7 @@ class Selector:
                 continue
             extend = self.basis.extend_locally if candidates[best].local else self.basis.extend
             extend(trial.functions)
+            self._taken += 1
             self.shared |= trial.needed_by_both
             changed |= trial.margin > _TELLING
             dictionary.note_taken(candidates[best], trial.rank, trial.needed_by_both)
@@ -100,7 +101,8 @@ class Selector:
         counts = np.arange(1, len(functions) + 1)
         excess = (np.cumsum(gains) - len(targets) * counts) / np.sqrt(2 * len(targets) * counts)
         excess[: len(functions) // 8] = 0
-        if excess.max(initial=0) > _SLIGHT_EXCESS - self.shared:
+        # A mean that has already taken many terms is unlikely to be finished.
+        if excess.max(initial=0) > (0 if self._taken >= _MANY_TERMS else _SLIGHT_EXCESS):
             self.basis.extend(
                 functions[: max(3 * counts[excess.argmax()], 2 * len(functions) // 3)]
             )

@@ -182,7 +182,7 @@ class Dictionary:
         if self._ridges:
             directions, gains = self._ridges.screen(targets)
             surprises = score(gains, Ridges.SCREENED_RANK)
-            k = surprises.argmax()
+            k = int(surprises.argmax())
             build = partial(self._ridges.terms, directions[k], targets[gains[:, k].argmax()], basis)
             # The direction is fitted to the noise too. But one oblique curve makes more likely.
             penalty = 0 if self._oblique else log(len(directions)) + len(self._own) / 2

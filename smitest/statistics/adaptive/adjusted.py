@@ -78,7 +78,8 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
         owners, sizes = kinds["leading"].owners, unit_rows(np.abs(modifiers))
         modifiers = np.vstack([modifiers, sizes[sizes.any(axis=1)]])
         add("linear by z", lead[:count, None] * modifiers, owners[:count])
-        add("linear by stratum", lead[:, None] * adjustment.indicators, owners)
+        contrasts = unit_rows(adjustment.indicators.copy())
+        add("linear by stratum", lead[:, None] * contrasts, owners)
     return kinds
 
 

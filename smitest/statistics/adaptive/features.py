@@ -15,7 +15,7 @@ from ..mantel import invariants
 
 MAX_COMPONENTS = 128  # bounds the cost of a resample on wide data
 _CLIP = 4.0  # robust standard deviations
-_RIDGE = 0.1  # of a column's variance, added before whitening
+_RIDGE, _GENTLE_RIDGE = 0.1, 1.5  # of a column's variance, added before whitening
 _EXACT_SIDE = 512  # past which an exact eigendecomposition takes over 50 ms
 _CHUNK = 4096  # rows that stay in cache
 
@@ -76,12 +76,11 @@ def build_features(
     components, variances = principal_components(scores, rng)
     values = pack([components, *sizes, radius[None]], WIDTH, strata)
     ends = np.cumsum([len(components), sum(map(len, sizes)), 1])
+    typical = variances.sum() / len(scores) + 1e-12
     spans = {
         "linear": (slice(0, ends[0]), 1.0),
-        "whitened": (
-            slice(0, ends[0]),
-            1 / (variances + _RIDGE * variances.sum() / len(scores) + 1e-12),
-        ),
+        "tempered": (slice(0, ends[0]), 1 / (variances + _GENTLE_RIDGE * typical)),
+        "whitened": (slice(0, ends[0]), 1 / (variances + _RIDGE * typical)),
         "size": (slice(ends[0], ends[1]), 1.0),
         "radius": (slice(ends[1], ends[2]), 1.0),
     }

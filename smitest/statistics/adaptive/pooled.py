@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +12,25 @@ from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
 from ...inputs.scaling import unit_rows
+from ...kernels.lanes import LANES
 from ...kernels.shuffling import invert_orders
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
+from ...resampling.tails import surprise
 from ..method import Method, Multiply
 from . import views
 from .adjusted import AdjustedEvidence, Kind, adjusted_features
-from .scoring import OverlapViews, ProductViews, RegressionViews, StratumViews, Surprises
+from .confirming import SearchViews
+from .extremes import CanonicalViews, PairViews
+from .linking import GraphViews
+from .scoring import OverlapViews, ProductViews, RegressionViews, StratumViews
 from .sides import Side, prepare_side
-from .views import STRATIFIED_VIEWS, VIEWS, Evidence, Pool, PooledLaw, leading
+from .views import MANY_ROWS, VIEWS, Evidence, Pool, PooledLaw, leading, pool_for
 
 _MAX_SLICES = 1000  # a side's; every one meets every column of the other side
 _ROWS_FOR_A_LINK = 4  # in the average stratum, for each to show a link of its own
 _VARYING_COLUMNS = 32  # a side's, that can be named as carrying such links
-_PLAIN, _STRATIFIED = Pool(VIEWS), Pool(STRATIFIED_VIEWS)
+_NAMED = 0.02  # the chance that a column is named for nothing
+_BLIND = np.log(2)  # the median of -log p, which keeps the pool's closed-form law
 _PILOT_NOISE = 0.8  # one standard error of a pilot's scale is put down to chance
 
 
@@ -43,14 +50,26 @@ class AdaptiveMethod(Method):
 
     @cached_property
     def _pool(self) -> Pool:
-        varying = self._strata and 1 < len(self._strata) <= len(self.plan.x) / _ROWS_FOR_A_LINK
-        return _STRATIFIED if varying else _PLAIN
+        n = len(self.plan.x)
+        varying = bool(self._strata and 1 < len(self._strata) <= n / _ROWS_FOR_A_LINK)
+        return pool_for(n, varying)
 
     def prepare(self, values: NDArray, role: str, other_width: int) -> Side:
         return prepare_side(values, role, other_width, self._strata, self.settings)
 
     def bind(self, x: Side, y: Side) -> Statistic:
-        return Adaptive(x, y, self._pool, self._strata if self._pool is _STRATIFIED else None)
+        scorers: dict[str, Any] = {}
+        if self._strata and views.VARYING in self._pool.components:
+            scorers["strata"] = StratumViews(x.features, y.features, self._strata)
+        if len(x.columns) >= MANY_ROWS:
+            scorers["canonical"] = CanonicalViews(*(s.features.of_kind("linear") for s in (x, y)))
+            # A series cannot be divided into independent parts, and a refit has no time to search.
+            units = None if self.plan.rebind else getattr(self.plan.scheme, "units", None)
+            if units is not None and len(x.searched) + len(y.searched) > 2:
+                scorers["search"] = SearchViews(
+                    x.values, y.values, units, self.settings.n_neighbors
+                )
+        return Adaptive(x, y, self._pool, scorers)
 
     def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
         return Rescaled(statistic, pilot().parts["component"], self._pool.component_weights)
@@ -61,36 +80,44 @@ class AdaptiveMethod(Method):
     def flip(self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply) -> Statistic:
         return AdjustedEvidence(x, y, multiply)
 
-    def smi(self, statistic: float, estimate: Callable[[], float]) -> float:
-        return estimate()
+    def smi(self, statistic: float) -> float:
+        return np.nan
 
 
 class Adaptive(Evidence):
-    def __init__(self, x: Side, y: Side, pool: Pool, strata: Groups | None) -> None:
+    def __init__(self, x: Side, y: Side, pool: Pool, more: dict[str, Any]) -> None:
+        """`more` holds the scorers, by family, that only some data have."""
         self._x, self._y, self.nobs = x, y, len(x.columns)
         self._pool, self.components = pool, pool.components
         kinds = [view.name for view in VIEWS if view.family == "products"]
         self._products = ProductViews(x.features, y.features, kinds)
-        self._on_x = RegressionViews(x.regression, y.columns, len(y.searched), y.column_invariants)
-        self._on_y = RegressionViews(y.regression, x.columns, len(x.searched), x.column_invariants)
+        self._on_x = RegressionViews(x.regression, y.columns, len(y.searched))
+        self._on_y = RegressionViews(y.regression, x.columns, len(x.searched))
         self._overlap = OverlapViews(x.overlap, y.overlap)
-        self._strata = strata and StratumViews(x.features, y.features, strata)
-        scorers = self._products, self._on_x, self._on_y, self._overlap, self._strata
-        self.cost = (self.nobs + 100) * (10 + sum(s.row_cost for s in scorers if s))
-
-    def surprises(self, orders: NDArray) -> dict[str, Surprises]:
-        """Each view's -log p, by its family and its name."""
-        return {
-            "products": self._products.scores(orders),
-            "x predicts y": self._on_x.scores(orders),
-            "y predicts x": self._on_y.scores(_invert(orders)),
-            "overlap": self._overlap.scores(orders),
-            "strata": self._strata.scores(orders) if self._strata else {},
+        self._pairs = PairViews(x.unclipped, y.unclipped, (len(x.searched), len(y.searched)))
+        self._scorers: dict[str, Any] = more | {
+            "pairs": self._pairs,
+            "products": self._products,
+            "x predicts y": self._on_x,
+            "y predicts x": self._on_y,
+            "overlap": self._overlap,
+            "x's graph": GraphViews(x.graphs, _few_columns(y)),
+            "y's graph": GraphViews(y.graphs, _few_columns(x)),
         }
+        self.cost = (self.nobs + 100) * (10 + sum(s.row_cost for s in self._scorers.values()))
+        self.cells = len(x.searched) * len(y.searched) // 4
+
+    def surprises(self, orders: NDArray) -> NDArray:
+        """Each view's -log p, a row a view. One that cannot see these data gives no evidence."""
+        inverse, blind = _invert(orders), np.full(len(orders), _BLIND)
+        found = {
+            family: scorer.scores(inverse if family.startswith("y") else orders)
+            for family, scorer in self._scorers.items()
+        }
+        return np.array([found.get(v.family, {}).get(v.name, blind) for v in self._pool.views])
 
     def evaluate(self, orders: NDArray) -> Scores:
-        found = self.surprises(orders)
-        return self._pool(np.array([found[view.family][view.name] for view in self._pool.views]))
+        return self._pool(self.surprises(orders))
 
     def law(self) -> PooledLaw:
         return PooledLaw(float(self._products.moments.skew[0]))
@@ -102,19 +129,34 @@ class Adaptive(Evidence):
         best_x, best_y = np.unravel_index(pairs.argmax(), pairs.shape)
         x, y = self._x.searched, self._y.searched
         return {
-            views.TREND: self._product_carriers(order, "linear", "linear"),
+            views.TREND: self._trend_carriers(order, products["linear", "linear"][0]),
             views.CURVE: self._product_carriers(order, *curve),
             views.SPREAD: self._product_carriers(order, "size", "size"),
-            views.SLICES: (x[leading(pairs.sum(axis=1))], y[leading(pairs.sum(axis=0))]),
+            views.SLICES: self._slice_carriers(order),
             views.COLUMNS: (x[[best_x]], y[[best_y]]),
             views.VARYING: self._varying_carriers(order),
         }
 
+    def _trend_carriers(self, order: NDArray, summed: float) -> tuple[NDArray, NDArray]:
+        if self._pairs.scores(order)["best", "unclipped"][0] < summed:
+            return self._product_carriers(order, "linear", "linear")
+        progress = self._pairs.pair_progress(order)
+        i, j = np.unravel_index(progress.argmax(), progress.shape)
+        return self._x.searched[[i]], self._y.searched[[j]]
+
+    def _slice_carriers(self, order: NDArray) -> tuple[NDArray, NDArray]:
+        """Those of the slice, if the held-out rows confirm it. Neighbours in all columns name none."""
+        search = self._scorers.get("search")
+        if search and max(search.scores(order).values(), default=0) > -np.log(_NAMED):
+            return search.carriers()
+        x, y = (np.flatnonzero([len(side.tamed) == 1]) for side in (self._x, self._y))
+        return x, y
+
     def _varying_carriers(self, order: NDArray) -> tuple[NDArray, NDArray]:
-        if not self._strata:
+        if "strata" not in self._scorers:
             return np.empty(0), np.empty(0)
         x, y = (side.tamed[side.searched[:_VARYING_COLUMNS]].T for side in (self._x, self._y))
-        squares = self._strata.squares(x, y, order)[0]
+        squares = self._scorers["strata"].squares(x, y, order)[0]
         return self._x.searched[leading(squares.sum(axis=1))], self._y.searched[
             leading(squares.sum(axis=0))
         ]
@@ -163,9 +205,19 @@ class Rescaled(Adapter):
         return views.pool_components((components - self._medians) / self._scales + self._offsets)
 
 
+def _few_columns(side: Side) -> NDArray:
+    return side.columns if len(side.searched) <= LANES else side.features.of_kind("linear")
+
+
 def _correlated(side: Side, kind: str, partner: NDArray) -> NDArray:
     columns = side.tamed if kind == "linear" else unit_rows(np.abs(side.tamed))
-    return leading(np.square(columns @ partner).sum(axis=1))
+    shares = np.square(columns @ partner).sum(axis=1)
+    # Only those beyond what chance would give one of so many columns
+    gram = partner.T.astype(float) @ partner
+    spread = np.sqrt(2 * np.vdot(gram, gram))
+    evidence = surprise(shares, gram.trace(), spread, 2 * spread / (gram.trace() + 1e-300))
+    top = leading(shares)
+    return top if len(shares) == 1 else top[evidence[top] > np.log(len(shares) / _NAMED)]
 
 
 def _invert(orders: NDArray) -> NDArray:

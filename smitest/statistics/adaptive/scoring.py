@@ -19,7 +19,6 @@ from .features import Features
 from .neighbourhoods import Windows
 
 Surprises = dict[tuple[str, str], NDArray]  # by the name of the view
-_WINDOW_VIEWS = [(pairs, scale) for pairs in ("summed", "best") for scale in ("coarse", "fine")]
 _LEADING = 4  # principal components a side, whose link may vary between strata
 _GOAL = 3.09  # the normal score of p = 0.001
 
@@ -69,7 +68,7 @@ class ProductViews:
 
 
 class StratumViews:
-    """Squared correlations of the leading components, within each stratum and then summed."""
+    """Squared correlations of the leading components, within each stratum, less the common ones."""
 
     def __init__(self, x: Features, y: Features, strata: Groups) -> None:
         self._x, self._y = (side.of_kind("linear")[:, :_LEADING] for side in (x, y))
@@ -77,6 +76,8 @@ class StratumViews:
         a, b = (self._sums(v, v, identity_order(len(v)))[0] for v in (self._x, self._y))
         mean = np.einsum("sii,sjj,s->", a, b, self._free**-2.0)
         std = np.sqrt(2 * np.einsum("sij,skl,s->", a * a, b * b, self._free**-4.0))
+        share = 1 - 1 / len(strata)
+        mean, std = share * mean, np.sqrt(share) * std
         self._moments = Moments(mean, std, 2 * std / max(mean, 1e-300))
         self.row_cost = self._x.shape[1] * self._y.shape[1]
 
@@ -86,7 +87,8 @@ class StratumViews:
 
     def squares(self, x: NDArray, y: NDArray, orders: NDArray) -> NDArray:
         sums = self._sums(x, y, orders)
-        return np.einsum("bsij,bsij,s->bij", sums, sums, 1 / self._free)
+        common = np.square(sums.sum(axis=1)) / self._free.sum()
+        return np.einsum("bsij,bsij,s->bij", sums, sums, 1 / self._free) - common
 
     def _sums(self, x: NDArray, y: NDArray, orders: NDArray) -> NDArray:
         strata, (x, y) = self._strata, (np.ascontiguousarray(v, float) for v in (x, y))
@@ -96,61 +98,51 @@ class StratumViews:
 
 
 class _WindowViews:
-    """At each scale, a score for the sum over slices and one for the best pair of columns."""
+    """At each scale, a score for the best pair of columns."""
 
-    _summed: Moments
     _best: BestPair
     row_cost: float
 
-    def _values(self, orders: NDArray) -> tuple[NDArray, NDArray]:
+    def _values(self, orders: NDArray) -> NDArray:
         raise NotImplementedError
 
     def scores(self, orders: NDArray) -> Surprises:
-        summed, pairs = self._values(orders)
-        scores = *surprise(summed, *self._summed).T, *self._best.scores(pairs).T
-        return dict(zip(_WINDOW_VIEWS, scores, strict=True))
+        coarse, fine = self._best.scores(self._values(orders)).T
+        return {("best", "coarse"): coarse, ("best", "fine"): fine}
 
     def pair_progress(self, order: NDArray) -> NDArray:
         """How near each pair of columns comes to p = 0.001, at its best scale."""
-        return self._best.progress(self._values(order)[1])[0].max(axis=0)
+        return self._best.progress(self._values(order))[0].max(axis=0)
 
 
 class RegressionViews(_WindowViews):
-    """How well nearest neighbours in one side's slices predict the other side's columns."""
+    """How well nearest neighbours in one side's columns predict the other side's."""
 
-    def __init__(self, windows: Windows, columns: NDArray, count: int, summed: NDArray) -> None:
+    def __init__(self, windows: Windows, columns: NDArray, count: int) -> None:
         self._windows, self._columns, self._count, n = windows, columns, count, len(columns)
         self._lists = list_by_cell(windows.cells, windows.sizes.shape[1])
-        self._summed = mantel_moments(windows.summed, summed, n)
         each = invariants.of_columns(columns[:, :count])
         self._best = BestPair(mantel_moments(windows.each[:, :, None], each, n))
         self.row_cost = len(windows.cells) * columns.shape[1] / 12
 
-    def _values(self, orders: NDArray) -> tuple[NDArray, NDArray]:
+    def _values(self, orders: NDArray) -> NDArray:
         windows, shape = self._windows, (len(self._windows.cells), self._columns.shape[1])
         out = np.empty((len(orders), len(windows.runs), *shape), np.float32)
         window_sums(*self._lists, windows.runs, self._columns, orders, out)
-        summed = out[:, :, windows.first_summed :].sum(axis=(2, 3))
-        return summed, out[:, :, : windows.n_axes, : self._count]
+        return out[..., : self._count]
 
 
 class OverlapViews(_WindowViews):
-    """How many rows are nearest neighbours in a slice of x and in a slice of y at once."""
+    """How many rows are nearest neighbours in a column of x and in a column of y at once."""
 
     def __init__(self, x: Windows, y: Windows) -> None:
         self._x, self._y, n = x, y, x.cells.shape[1]
         self._margins = (x.sizes / n).astype(np.float32), y.sizes.astype(np.float32)
-        self._wanted = np.zeros((len(x.cells), len(y.cells)), bool)
-        self._wanted[: x.n_axes, : y.n_axes] = self._wanted[x.first_summed :, y.first_summed :] = (
-            True
-        )
-        self._summed = mantel_moments(x.summed, y.summed, n)
         self._best = BestPair(mantel_moments(x.each[:, :, None], y.each[:, None], n))
-        self.row_cost = self._wanted.sum() * (0.5 + 150 / n)
+        self.row_cost = len(x.cells) * len(y.cells) * (0.5 + 150 / n)
 
-    def _values(self, orders: NDArray) -> tuple[NDArray, NDArray]:
+    def _values(self, orders: NDArray) -> NDArray:
         x, y, (shares, sizes) = self._x, self._y, self._margins
-        out = np.empty((len(orders), len(x.runs), *self._wanted.shape), np.float32)
-        window_overlaps(x.cells, shares, y.cells, sizes, self._wanted, orders, out)
-        summed = out[:, :, x.first_summed :, y.first_summed :].sum(axis=(2, 3))
-        return summed, out[:, :, : x.n_axes, : y.n_axes]
+        out = np.empty((len(orders), len(x.runs), len(x.cells), len(y.cells)), np.float32)
+        window_overlaps(x.cells, shares, y.cells, sizes, orders, out)
+        return out

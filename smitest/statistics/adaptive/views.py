@@ -6,6 +6,7 @@ pairing, so a permutation test on it is exact however rough those p-values are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,31 +38,36 @@ class View(NamedTuple):
 
 
 VIEWS = (
-    View(TREND, 48, "products", ("linear", "linear")),
-    View(TREND, 6, "products", ("whitened", "whitened")),
+    View(TREND, 22, "products", ("linear", "linear")),
+    View(TREND, 20, "products", ("tempered", "tempered")),
+    View(TREND, 3, "products", ("whitened", "whitened")),
+    View(TREND, 6, "pairs", ("best", "unclipped")),
     View(CURVE, 4, "products", ("linear", "size")),
     View(CURVE, 4, "products", ("size", "linear")),
     View(SPREAD, 7, "products", ("size", "size")),
     View(SPREAD, 7, "products", ("radius", "radius")),
-    View(SLICES, 2, "x predicts y", ("summed", "coarse")),
-    View(SLICES, 1, "x predicts y", ("summed", "fine")),
+    View(SLICES, 1.5, "x's graph", ("summed", "nearest")),
+    View(SLICES, 1.5, "y's graph", ("summed", "nearest")),
+    View(COLUMNS, 0.5, "x's graph", ("best", "nearest")),
+    View(COLUMNS, 0.5, "y's graph", ("best", "nearest")),
     View(COLUMNS, 3, "x predicts y", ("best", "coarse")),
-    View(COLUMNS, 2, "x predicts y", ("best", "fine")),
-    View(SLICES, 2, "y predicts x", ("summed", "coarse")),
-    View(SLICES, 1, "y predicts x", ("summed", "fine")),
     View(COLUMNS, 3, "y predicts x", ("best", "coarse")),
+    View(COLUMNS, 2, "x predicts y", ("best", "fine")),
     View(COLUMNS, 2, "y predicts x", ("best", "fine")),
-    View(SLICES, 2, "overlap", ("summed", "coarse")),
-    View(SLICES, 1, "overlap", ("summed", "fine")),
-    View(COLUMNS, 2, "overlap", ("best", "coarse")),
-    View(COLUMNS, 2, "overlap", ("best", "fine")),
+    View(COLUMNS, 3, "overlap", ("best", "coarse")),
+    View(COLUMNS, 3, "overlap", ("best", "fine")),
 )
-#: With strata, each may have a trend of its own. The common trend does not pay for that look.
-STRATIFIED_VIEWS = (
-    VIEWS[0]._replace(weight=80),
-    *VIEWS[1:],
-    View(VARYING, 8, "strata", ("linear", "linear")),
+#: With enough rows, these join them.
+FINER_VIEWS = (
+    View(TREND, 8, "canonical", ("best", "canonical")),
+    View(SLICES, 3, "search", ("held out", "information")),
+    View(SLICES, 7, "search", ("held out", "curves")),
 )
+#: With strata, each may have a trend of its own.
+STRATUM_VIEW = View(VARYING, 8, "strata", ("linear", "linear"))
+MANY_ROWS = 150  # from which the finer views repay their share of the level
+_FEW_ROWS, _MOST_FAVOUR = 40, 4  # below which little but a trend can be seen, so trends weigh more
+_STRATA_FAVOUR = 1.6  # so that a common trend does not pay for the look at each stratum
 
 #: Where covariates are regressed out, every view sums the squared products of two kinds of feature:
 #: all of them, or only those of the best pair of features. A kind that a side lacks drops its view.
@@ -106,6 +112,14 @@ class Pool:
         return pool_components(np.array([log_sum(terms[members]) for members in self._members]).T)
 
 
+@lru_cache(maxsize=128)
+def pool_for(nobs: int, varying: bool) -> Pool:
+    """The views for so many rows, with or without strata that may differ."""
+    favour = np.clip((_FEW_ROWS / nobs) ** 1.5, _STRATA_FAVOUR if varying else 1, _MOST_FAVOUR)
+    views = VIEWS + FINER_VIEWS * (nobs >= MANY_ROWS) + (STRATUM_VIEW,) * varying
+    return Pool([v._replace(weight=v.weight * favour ** (v.component == TREND)) for v in views])
+
+
 def pool_components(components: NDArray) -> Scores:
     return Scores(log_sum(components.T), {"component": components})
 
@@ -136,17 +150,22 @@ class Evidence(Statistic):
 
 @dataclass(frozen=True)
 class PooledLaw:
-    """Such a mean exceeds a large t with a probability near 1 / t, unless the tails are very lumpy."""
+    """Such a mean exceeds a large t with a probability of a small multiple of 1 / t.
+
+    That holds for these views unless their tails are very lumpy. Under the worst dependence among K
+    views the multiple would be about log K.
+    """
 
     skew: float  # of the view with the most weight
     span = 0.0, 7.0
-    _SHIFT, _SAFETY = 1.5, 1.3  # fitted to nulls of normal, heavy-tailed, tied and sparse data
-    _LARGEST = 690  # whose exponential is still finite
+    # Values of t, and the chance of exceeding each, fitted to nulls of normal, skewed and heavy-tailed
+    # data. The far tail is the heaviest of those seen, and goes on at its last slope.
+    _POINTS = np.log([1.2, 1.6, 2.2, 3.05, 4.7, 13, 26, 100, 1e3, 1e4, 1e5, 1e305])
+    _TAILS = np.log([1, 0.9, 0.7, 0.5, 0.3, 0.1, 0.05, 0.013, 1.45e-3, 1.9e-4, 2.9e-5, 1e-250])
 
     @property
     def needs_counting(self) -> bool:
         return self.skew > RARE_SKEW
 
     def tail(self, values: NDArray) -> NDArray:
-        means = np.exp(np.minimum(values, self._LARGEST))
-        return self._SAFETY / np.maximum(means - self._SHIFT, self._SAFETY)
+        return np.exp(np.interp(values, self._POINTS, self._TAILS))

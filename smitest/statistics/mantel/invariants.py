@@ -62,20 +62,6 @@ def of_cells(a: NDArray, sizes: NDArray) -> NDArray:
     return _collect(d, sizes, a2, cubes, da2, dad, cube)
 
 
-def of_sketch(sketch: NDArray, rows: NDArray, weights: NDArray, d: NDArray) -> NDArray:
-    """Of a matrix known by its diagonal `d`, and on the rows and columns of `sketch_rows`."""
-    off = sketch.astype(float)
-    np.fill_diagonal(off, 0)
-    weighted, own = off * weights, d[rows] * weights
-    squares, d3 = np.sum(weighted * off, axis=1), (d * d) @ d
-    cubes = weights @ np.sum(weighted * off * off, axis=1) + d3
-    cube = np.vdot(weighted @ weighted, weighted.T) + 3 * own @ squares + d3
-    varying = d - d.mean()  # rows sum to 0, so the mean adds only noise to d'Ad
-    dad = (varying[rows] * weights) @ off @ (varying[rows] * weights) + varying**2 @ d
-    a2, da2 = weights @ squares + d @ d, own @ squares + d3
-    return _collect(d, np.ones(()), a2, cubes, da2, dad, cube)
-
-
 def sketch_rows(diagonal: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
     """A sample of rows that favours large ones, and the number of rows that each stands for."""
     n = len(diagonal)

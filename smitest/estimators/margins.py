@@ -1,0 +1,50 @@
+"""Even out a slice's margins where they would mislead a k-NN estimate of information.
+
+Information ignores any increasing map of a margin, but KSG's square neighbourhoods do not. They
+fail where one margin is far denser than the other: at atoms, in tight clumps and in long tails.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from ..inputs.seeds import fixed_stream
+
+_BANDS, _FEWEST_ROWS = 10, 50  # of equal counts, whose widths are compared
+_UNEVEN = 30.0  # the widest band over the narrowest; a normal law has 4, and Cauchy's 90
+_TIED, _ATOM_ROWS = 1e-8, 12  # the gap between tied values, once scaled; and the least of an atom
+_APART = 10.0  # the gap that isolates an atom
+
+
+def even_out(values: NDArray, ranks: NDArray) -> None:
+    """Replace such margins in the sorted `values`, shaped (coordinates, slices, rows), by scores."""
+    n = values.shape[2]
+    if n < _FEWEST_ROWS:
+        return
+    widths = np.diff(values[:, :, np.linspace(n // 100, n - 1 - n // 100, _BANDS + 1).astype(int)])
+    uneven = (widths.max(axis=2) > _UNEVEN * widths.min(axis=2)).any(axis=0)
+    if len(values) > 2:  # one coordinate may be a function of another, and must then tie with it
+        for c in range(1, len(values)):
+            first, others = ranks[c, :, :_FEWEST_ROWS], ranks[:c, :, :_FEWEST_ROWS]
+            uneven |= ((others == first).all(axis=2) | (others + first == n - 1).all(axis=2)).any(0)
+    for s in np.flatnonzero(uneven):
+        for margin in values[:, s]:
+            margin[:] = _scores(n) + _atom_offsets(margin)
+
+
+def _atom_offsets(margin: NDArray) -> NDArray | float:
+    starts = np.flatnonzero(np.diff(margin, prepend=-np.inf) > _TIED)
+    sizes = np.diff(starts, append=len(margin))
+    if not (atoms := sizes >= max(_ATOM_ROWS, len(margin) // 50)).any():
+        return 0.0
+    return np.repeat(_APART * np.cumsum(atoms | np.append(False, atoms[:-1])), sizes)
+
+
+@lru_cache(maxsize=2)
+def _scores(n: int) -> NDArray:
+    """Normal scores, symmetric, and a little uneven so that no two distances tie."""
+    noise = fixed_stream("scores").uniform(-0.2, 0.2, n)
+    scores = ndtri((np.arange(n) + 0.5 + 2 * noise) / n)
+    return (scores - scores[::-1]) / 2

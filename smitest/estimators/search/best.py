@@ -1,0 +1,39 @@
+"""The whole search."""
+
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from .climbing import Slice, Starts, climb
+from .space import Space
+from .starts import all_starts
+
+_STEPS = 6  # from each start; the winner takes as many again
+
+
+class Found(NamedTuple):
+    """The best slice, and the spaces of all rows in which it lies."""
+
+    slice: Slice
+    x: Space
+    y: Space
+
+    def values(self) -> tuple[NDArray, NDArray]:
+        return self.slice.x.values(self.x), self.slice.y.values(self.y)
+
+
+def best_slice(spaces: list[tuple[Space, Space]], rows: NDArray, products: bool = True) -> Found:
+    """It sees how x and y are paired in `rows` alone. `products` allows products of columns."""
+    found = [Found(_search(x.take(rows), y.take(rows), products), x, y) for x, y in spaces]
+    return max(found, key=lambda one: one.slice.worth)
+
+
+def _search(x: Space, y: Space, products: bool) -> Slice:
+    slices, climbed = [], []
+    for starts, climbs in all_starts(x, y):
+        if products or starts.x.ndim == starts.y.ndim == 2:
+            slices += climb(x, y, starts, _STEPS * climbs)
+            climbed += slices[-1:] * climbs
+    leader = max(climbed, key=lambda one: one.worth)
+    starts = Starts(leader.x.directions, leader.y.directions, leader.waves, 0)
+    return max(*slices, climb(x, y, starts, _STEPS)[-1], key=lambda one: one.worth)

@@ -1,0 +1,74 @@
+"""One side's columns, as the search sees them. Arrays have a row a variable."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...inputs.scaling import normal_scores, rescale, unit_rows
+from ...inputs.seeds import fixed_stream
+
+_CLIP = 4.0  # robust standard deviations
+_MOST_COMPONENTS, _ROWS_A_COMPONENT = 60, 4  # in which a direction may be oblique
+_RIDGE = 0.02  # of a column's variance, added before whitening
+_NEAR_NORMAL = 0.95  # the correlation of a column with its normal scores
+_ODD_STARTS, _ODD_STEPS, _ODD_KEPT, _ODD_FREQUENCY = 8, 10, 2, 2.0
+
+
+@dataclass(frozen=True)
+class Space:
+    """Standardised `columns`, and `white`, which is ``basis @ columns``."""
+
+    columns: NDArray
+    basis: NDArray
+    white: NDArray
+    odd: NDArray  # the directions along which this side alone is least like a normal law
+
+    @classmethod
+    def of(cls, columns: NDArray) -> "Space":
+        (d, n), columns = columns.shape, columns.astype(np.float32)
+        wide = d > n
+        sizes, vectors = np.linalg.eigh(columns.T @ columns if wide else columns @ columns.T)
+        count = min(_MOST_COMPONENTS, max(n // _ROWS_A_COMPONENT, 1), d)
+        sizes, vectors = sizes[::-1][:count].clip(1e-6 * n), vectors[:, ::-1][:, :count]
+        vectors = columns @ vectors / np.sqrt(sizes) if wide else vectors
+        basis = (vectors / np.sqrt(sizes / n + _RIDGE)).T
+        white = basis @ columns
+        return cls(columns, basis, white, _odd_directions(white) @ basis)
+
+    def take(self, rows: NDArray) -> "Space":
+        columns, white = (unit.take(rows, axis=1) for unit in (self.columns, self.white))
+        return replace(self, columns=columns, white=white)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
+def spaces(x: NDArray, y: NDArray) -> list[tuple[Space, Space]]:
+    """The values with outliers pulled in; and if a column is far from normal, normal scores too."""
+    tamed, scores = [], []
+    for values in x, y:
+        rows = np.ascontiguousarray(rescale(values, standardize=True).values.T)
+        scores.append(unit_rows(normal_scores(rows)))
+        tamed.append(unit_rows(rows.clip(-_CLIP, _CLIP)))
+    likeness = min((a * b).mean(axis=1).min() for a, b in zip(tamed, scores, strict=True))
+    pairs = [tamed] if likeness > _NEAR_NORMAL else [tamed, scores]
+    return [(Space.of(a), Space.of(b)) for a, b in pairs]
+
+
+def _odd_directions(white: NDArray) -> NDArray:
+    """By Hyvärinen's fixed-point iteration. A ring or a mixture shows in its margins."""
+    found = fixed_stream("odd").standard_normal((_ODD_STARTS, len(white)), np.float32)
+    for _ in range(_ODD_STEPS if len(white) > 1 else 1):
+        found /= np.linalg.norm(found, axis=1, keepdims=True) + 1e-20
+        phases = _ODD_FREQUENCY * found @ white
+        means, last = np.cos(phases).mean(axis=1), found
+        found = np.sin(phases) @ white.T / white.shape[1] - _ODD_FREQUENCY * means[:, None] * found
+    ranked = last[np.argsort(-np.abs(means - np.exp(-(_ODD_FREQUENCY**2) / 2)))]
+    return ranked[distinct(ranked)][:_ODD_KEPT]
+
+
+def distinct(directions: NDArray) -> NDArray:
+    """Flag those that are not nearly parallel to an earlier one."""
+    units = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-20)
+    return ~(np.abs(np.tril(units @ units.T, -1)) > 0.9).any(axis=1)

@@ -1,0 +1,147 @@
+"""Where to start: scanned slices, pairs of columns, leading moments, and products of columns."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from math import log
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr
+
+from ...inputs.scaling import unit_rows
+from ...inputs.seeds import fixed_stream
+from ...kernels.lanes import LANES
+from ...kernels.scanning import CELLS, REACH, STEPS, scan_slices
+from .climbing import Starts, soft_signs, waves
+from .space import Space, distinct
+
+WAVY, PLAIN, BENT = 14, 2, 3  # cosines on a side
+# These bound the time.
+_SCAN_WORK, _PAIR_WORK = 4e7, 1e9  # multiplications
+_MOST_RANDOM, _MOST_TARGETS, _MOST_FOR_TRIPLES = 1500, 24, 12
+_MOST_FOR_RANDOM, _MOST_FOR_DIAGONALS, _MOST_FOR_SQUARES = 12, 32, 40
+_KEPT = 2  # scanned directions, by each of two measures
+_CELL_OF = (CELLS * ndtr(REACH * np.linspace(-1, 1, 2 * STEPS + 1)[1::2])).astype(np.uint8)
+
+
+def all_starts(x: Space, y: Space) -> Iterator[tuple[Starts, bool]]:
+    """Each with whether it can climb."""
+    pairs = list(_column_pairs(x, y))
+    yield from ((starts, False) for starts in pairs)
+    for a, b, turn in (x, y, lambda starts: starts), (y, x, _swapped):
+        if len(a) > 1:
+            yield turn(_scanned(a, b)), True
+            yield from ((turn(starts), False) for starts in _products(a, b))
+    leads = [_linear(x, y), _squared(x, y), _squared(y, x)[::-1]]
+    leads += [(a, b) for a in x.odd for b in y.odd]
+    leads += [(starts.x[0], starts.y[0]) for starts in pairs if max(starts.waves) <= BENT]
+    theta, phi = map(np.array, zip(*leads, strict=True))
+    yield Starts(theta, phi, (BENT, BENT), 2 * (len(x.white) + len(y.white))), True
+
+
+def _swapped(starts: Starts) -> Starts:
+    return Starts(starts.y, starts.x, starts.waves[::-1], starts.cost)
+
+
+def _axes(d: int, columns: ArrayLike) -> NDArray:
+    return (np.arange(d) == np.asarray(columns)[..., None]).astype(np.float32)
+
+
+def _targets(space: Space) -> tuple[NDArray, NDArray]:
+    """The columns, or of too many the leading components; and their directions."""
+    if len(space) <= _MOST_TARGETS:
+        return space.columns, np.eye(len(space))
+    return space.white[:_MOST_TARGETS], space.basis[:_MOST_TARGETS]
+
+
+@lru_cache(maxsize=32)
+def _directions(d: int, rank: int) -> tuple[NDArray, NDArray]:
+    """The axes and the diagonals of pairs of columns; and random directions among the components."""
+    axes = np.eye(d if d <= _MOST_FOR_DIAGONALS else 0, d, dtype=np.float32)
+    i, j = np.triu_indices(len(axes), 1)
+    count = min(_MOST_RANDOM, 10 * 6 ** (rank - 1)) if rank <= _MOST_FOR_RANDOM else 0
+    random = fixed_stream("scan").standard_normal((count, rank), np.float32)
+    return np.vstack([axes, axes[i] + axes[j], axes[i] - axes[j]]), random
+
+
+def _scanned(x: Space, y: Space) -> Starts:
+    """The directions of x along which neighbours best predict y's columns, or their sizes."""
+    targets, partners = _targets(y)
+    rows, n = unit_rows(np.vstack([targets, np.abs(targets)])), targets.shape[1]
+    features = np.zeros((n, len(rows) + -len(rows) % LANES), np.float32)
+    features[:, : len(rows)] = rows.T
+    fixed, random = _directions(len(x), len(x.white))
+    directions = np.vstack([x.odd, x.basis[:_MOST_FOR_RANDOM], fixed, random @ x.basis])
+    directions = directions[: max(int(_SCAN_WORK / features.size), len(fixed) + _MOST_TARGETS)]
+    centred = x.columns - x.columns.mean(axis=1, keepdims=True)
+    slices = directions @ centred
+    slices /= np.sqrt(np.vecdot(slices, slices)[:, None] / n) + 1e-9
+    explained = np.empty((len(slices), features.shape[1]), np.float32)
+    scan_slices(slices, _CELL_OF, features, explained)
+
+    chosen = []
+    for measure in explained.max(axis=1), explained[:, : len(targets)].sum(axis=1):
+        best = np.argsort(-measure)[: 10 * _KEPT]
+        chosen.append(best[distinct(directions[best])][:_KEPT])
+    phi = partners[explained[chosen[0]].argmax(axis=1) % len(targets)]
+    mixes = np.linalg.svd(waves(slices[chosen[1]], WAVY) @ y.white.T, full_matrices=False)[2][:, 0]
+    theta = directions[np.concatenate(chosen)]
+    cost = 2 * log(len(directions)) + 2 * len(y.white)
+    return Starts(theta, np.vstack([phi, mixes @ y.basis]), (WAVY, PLAIN), cost)
+
+
+def _column_pairs(x: Space, y: Space) -> Iterator[Starts]:
+    """For each fineness, the best of all pairs of columns. Very many are seen more coarsely."""
+    count = int(np.clip(np.sqrt(_PAIR_WORK / x.columns.size / len(y)), 1, WAVY))
+    n, levels = (
+        x.columns.shape[1],
+        {(1, 1), (BENT, BENT), (WAVY, PLAIN), (PLAIN, WAVY), (WAVY, WAVY)},
+    )
+    best = {(min(k, count), min(m, count)): (0.0, 0, 0) for k, m in sorted(levels)}
+    b = unit_rows(waves(y.columns, count).reshape(-1, n))
+    for first in range(0, len(x), band := max(1, 2**22 // (len(b) * count))):
+        a = unit_rows(waves(x.columns[first : first + band], count).reshape(-1, n))
+        squares = np.square(a @ b.T).reshape(-1, count, len(y), count)
+        for k, m in best:
+            sums = squares[:, :k].sum(axis=1)[:, :, :m].sum(axis=2)
+            i, j = divmod(int(sums.argmax()), len(y))
+            best[k, m] = max(best[k, m], (sums[i, j], first + i, j))
+    for level, (_, i, j) in best.items():
+        yield Starts(_axes(len(x), [i]), _axes(len(y), [j]), level, 2 * log(len(x) * len(y)))
+
+
+def _products(x: Space, y: Space) -> Iterator[Starts]:
+    """The product of two columns of x, and of three, that best predicts a column of y."""
+    (targets, partners), d = _targets(y), len(x)
+    if targets.size * d * d > _PAIR_WORK:
+        return
+    signs = unit_rows(soft_signs(x.columns))
+    i, j = np.triu_indices(d if 2 < d <= _MOST_FOR_TRIPLES else 0, 1)
+    for factors, owners in (signs, np.arange(d)[:, None]), (signs[i] * signs[j], np.c_[i, j]):
+        if len(factors):
+            sizes = np.square(factors) @ np.square(signs).T + 1
+            centred = targets - targets.mean(axis=1, keepdims=True)
+            gains = np.array([np.square(factors @ (signs * row).T) for row in centred]) / sizes
+            gains[:, owners[:, -1:] >= np.arange(d)] = 0  # each product once, and no squares
+            target, row, last = np.unravel_index(gains.argmax(), gains.shape)
+            theta = _axes(d, [[*owners[row], last]])
+            yield Starts(theta, partners[[target]], (1, 1), 2 * log(gains.size))
+
+
+def _linear(x: Space, y: Space) -> tuple[NDArray, NDArray]:
+    left, _, right = np.linalg.svd(x.white @ y.white.T, full_matrices=False)
+    return left[:, 0] @ x.basis, right[0] @ y.basis
+
+
+def _squared(x: Space, y: Space) -> tuple[NDArray, NDArray]:
+    """The direction of x whose square best predicts a direction of y, by alternating steps."""
+    a, b = x.white[:_MOST_FOR_SQUARES], y.white[:_MOST_FOR_SQUARES]
+    moments = np.array([a * (row - row.mean()) @ a.T for row in b])
+    flat = moments.reshape(len(b), -1)
+    phi = np.linalg.eigh(flat @ flat.T)[1][:, -1]
+    for _ in range(3):
+        values, vectors = np.linalg.eigh((phi @ flat).reshape(len(a), -1))
+        theta = vectors[:, np.abs(values).argmax()]
+        pull = moments @ theta @ theta
+        phi = pull / (np.linalg.norm(pull) + 1e-20)
+    return theta @ x.basis[: len(a)], phi @ y.basis[: len(b)]

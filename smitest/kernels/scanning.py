@@ -1,0 +1,52 @@
+"""Score many slices quickly, by how well neighbours on each predict some features."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .lanes import LANES, load, multiply_add, pointer, splat, store
+from .launch import kernel, routine
+from .products import clear
+
+CELLS, STEPS, REACH = 24, 256, 4.0  # `cell_of` gives the cell of each step from -REACH to REACH
+
+
+@routine
+def _tabulate(
+    values: NDArray, cell_of: NDArray, features: NDArray, table: NDArray, sizes: NDArray
+) -> None:
+    width, value, feature, out = table.shape[1], pointer(values), pointer(features), pointer(table)
+    for i in range(values.size):
+        step = min(max(int((value[i] + REACH) * (STEPS / 2 / REACH)), 0), STEPS - 1)
+        cell = np.intp(pointer(cell_of)[step])
+        pointer(sizes)[cell] += 1
+        for j in range(0, width, LANES):
+            at = cell * width + j
+            store(out, at, load(out, at) + load(feature, i * width + j))
+
+
+@routine
+def _explained(table: NDArray, sizes: NDArray, out: NDArray) -> None:
+    width, entry = table.shape[1], pointer(table)
+    for j in range(0, width, LANES):
+        result = splat(np.float32(0.0))
+        for cell in range(CELLS - 1):
+            both = load(entry, cell * width + j) + load(entry, (cell + 1) * width + j)
+            weight = splat(np.float32(1 / (sizes[cell] + sizes[cell + 1] + 1)))
+            result = multiply_add(both * both, weight, result)
+        store(pointer(out), j, result)
+
+
+@kernel
+def scan_slices(
+    worker: int, workers: int, slices: NDArray, cell_of: NDArray, features: NDArray, out: NDArray
+) -> None:
+    """Set ``out[s, j]`` to the sum over windows of two cells of (total of feature j)² / (size + 1).
+
+    Slices have unit variance. All are float32, with the features padded to a multiple of LANES.
+    """
+    table, sizes = np.empty((CELLS, features.shape[1]), np.float32), np.empty(CELLS, np.int32)
+    for s in range(worker, len(slices), workers):
+        clear(table)
+        clear(sizes)
+        _tabulate(slices[s], cell_of, features, table, sizes)
+        _explained(table, sizes, out[s])

@@ -1,0 +1,89 @@
+"""The best slice of a test result, and its picture."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .excerpt import Excerpt
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_POINTS, _MOST_TERMS, _MOST_CLASSES = 1000, 3, 12  # that a picture can show
+_SLIGHT = 0.15  # a weight that an axis label leaves out
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """The pair of directions whose projections share the most information.
+
+    Attributes
+    ----------
+    x_weights, y_weights : Series
+        By column, of unit length, and with the largest weight positive. They apply to the
+        standardised columns as they were tested.
+    on_normal_scores : bool
+        Whether they apply to the columns' normal scores instead, which skewed columns may need.
+    """
+
+    x_weights: pd.Series
+    y_weights: pd.Series
+    on_normal_scores: bool
+
+    @classmethod
+    def of(cls, excerpt: Excerpt) -> "Slices | None":
+        if (strength := excerpt.strength) is None:
+            return None
+        sides = []
+        for names, used, weights in zip(excerpt.names, excerpt.used, strength.weights, strict=True):
+            full = np.zeros(len(names))
+            full[used] = weights
+            sides.append(pd.Series(full, names, name="weight"))
+        return cls(sides[0], sides[1], strength.ranked)
+
+
+def draw_slice(ax: "Axes", excerpt: Excerpt, slices: Slices, scope: str) -> None:
+    """A side that is one column keeps its units, and one that is a class label shows its classes."""
+    from .plots import as_text
+
+    assert excerpt.strength
+    rows = slice(None, None, -(-len(excerpt.units) // _MOST_POINTS))
+    axes, rng, points = (ax.xaxis, ax.yaxis), np.random.default_rng(0), []
+    for side, weights in enumerate([slices.x_weights, slices.y_weights]):
+        table, (values, label) = excerpt.values[side], _axis(excerpt, side, weights)
+        if classes := _classes(table, excerpt.names[side]):
+            label, names = classes
+            values = table.argmax(axis=1) if table.shape[1] > 1 else table[:, 0]
+            values = values + rng.uniform(-0.2, 0.2, len(values))
+            axes[side].set_ticks(range(len(names)), [as_text(name, 14) for name in names])
+            axes[side].set_tick_params(rotation=45 * (side == 0 and len(names) > 4))
+        points.append(values[rows])
+        axes[side].set_label_text(as_text(label, 40))
+    ax.scatter(points[0], points[1], s=10, alpha=0.6, linewidths=0)
+    shown = f" ({len(points[0]):,} rows shown)" * (rows.step > 1)
+    ax.set_title(as_text(f"Best slice{scope}{shown}", 45), fontsize="medium")
+
+
+def _axis(excerpt: Excerpt, side: int, weights: pd.Series) -> tuple[NDArray, str]:
+    assert excerpt.strength
+    places = np.argsort(-weights.abs().to_numpy())
+    if len(places) == 1 or abs(weights.iloc[places[1]]) < _SLIGHT:
+        return excerpt.values[side][:, places[0]], str(weights.index[places[0]])
+    terms = [f"{w:+.2f} {name}" for name, w in weights.iloc[places].items() if abs(w) >= _SLIGHT]
+    formula = " ".join(terms[:_MOST_TERMS]) + " ..." * (len(terms) > _MOST_TERMS)
+    return excerpt.strength.values[side], f"{formula} (standardised)"
+
+
+def _classes(table: NDArray, names: list[str]) -> tuple[str, list[str]] | None:
+    """The column's name and its labels, if the table holds the indicators of one column."""
+    columns, labels = zip(
+        *(name.removesuffix("]").partition("[")[::2] for name in names), strict=True
+    )
+    if len(set(columns)) > 1 or len(names) > _MOST_CLASSES or not np.isin(table, (0, 1)).all():
+        return None
+    if len(names) == 1:
+        return (columns[0], ["other", labels[0]]) if labels[0] else None
+    return (columns[0], list(labels)) if (table.sum(axis=1) == 1).all() else None

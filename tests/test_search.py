@@ -1,0 +1,140 @@
+"""Links that only a search or a fine view finds, and what a result says of its slice."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import smitest
+from smitest import smi_test
+
+QUICK = {"n_resamples": 99, "rng": 0}
+
+
+def rotated(rng, side):
+    return side @ np.linalg.qr(rng.standard_normal((side.shape[1],) * 2)).Q
+
+
+def ring(x, y, rng):
+    angle = rng.uniform(0, 2 * np.pi, len(x))
+    x[:, 0], y[:, 0] = np.cos(angle) + x[:, 0] / 4, np.sin(angle) + y[:, 0] / 4
+
+
+def spikes(x, y, rng):
+    x[:3, 0] = y[:3, 0] = 15
+
+
+def adding(signal):
+    def link(x, y, rng):
+        y[:, 0] = (y[:, 0] + signal(x.T)) / np.std(y[:, 0] + signal(x.T))
+
+    return link
+
+
+HIDDEN = {  # rows, columns of x and of y, the link, and whether both sides are then rotated
+    "oblique wave": (600, 5, 2, adding(lambda x: 2 * np.sin(4 * x[0])), True),
+    "oblique ring": (900, 8, 8, ring, True),
+    "rank one": (400, 30, 30, adding(lambda x: 0.65 * x[0]), True),
+    "one pair of many": (300, 80, 80, adding(lambda x: 0.45 * x[0]), False),
+    "xor of two": (500, 40, 1, adding(lambda x: np.sign(x[7] * x[31])), False),
+    "xor of three": (500, 10, 1, adding(lambda x: np.sign(x[0] * x[3] * x[9])), False),
+    "finest scale": (300, 1, 1, adding(lambda x: 2 * np.sin(60 * x[0])), False),
+    "joint spikes": (3000, 1, 1, spikes, False),
+    "product of waves": (400, 2, 1, adding(lambda x: 2 * np.sin(5 * x).prod(axis=0)), False),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_hidden_links_are_found(rng, name):
+    n, dx, dy, link, rotate = HIDDEN[name]
+    x, y = rng.standard_normal((n, dx)), rng.standard_normal((n, dy))
+    link(x, y, rng)
+    x, y = (rotated(rng, side) if rotate else side for side in (x, y))
+    assert smi_test(x, y, **QUICK).pvalue == 0.01
+
+
+@pytest.mark.parametrize("design", ["strata", "clusters"])
+def test_the_search_works_under_designs(rng, design):
+    x, noise = rng.standard_normal((600, 10)), rng.standard_normal(600)
+    options = {design: np.arange(600) // (200 if design == "strata" else 4), **QUICK}
+    found = smi_test(x, np.sign(x[:, 2] * x[:, 5]) + noise, **options).components
+    assert found.loc["k-NN on slices", ["pvalue", "x_columns"]].tolist() == [0.01, ("x[2]", "x[5]")]
+
+
+def test_the_statistic_uses_its_neighbours(rng):
+    x, y = rng.standard_normal((2, 200, 2))
+    assert len({smi_test(x, y, n_neighbors=k, **QUICK).statistic for k in (3, 7)}) == 2
+
+
+def test_the_slice_is_the_true_one_in_any_units(rng):
+    x, truth = rng.standard_normal((800, 4)), np.array([0.8, -0.6, 0, 0])
+    y = np.sin(4 * x @ truth) + rng.standard_normal(800) / 2
+    frame = pd.DataFrame(x * [1, 1000, 1, 0.01], columns=list("abcd"))
+    found = smi_test(frame, y, **QUICK)
+    assert found.slices.x_weights.to_dict() == approx(
+        dict(zip("abcd", truth, strict=True)), abs=0.05
+    )
+    assert found.slices.y_weights.to_dict() == {"y": 1}
+    assert "carried by a, b in x" in " ".join(str(found.summary()).split())
+    assert smitest.max_smi(x, y, rng=0).x_weights["feature 1"] @ truth > 0.99
+
+
+@pytest.mark.parametrize("d", [1, 10])
+@pytest.mark.parametrize("rho", [0, 0.3, 0.7])
+def test_strength_is_the_canonical_correlation(rng, d, rho):
+    results = []
+    for x, y in rng.standard_normal((10, 2, 1000, d)):
+        y[:, 0] = rho * x[:, 0] + np.sqrt(1 - rho**2) * y[:, 0]
+        results.append(smi_test(rotated(rng, x), rotated(rng, y), n_resamples=1))
+    assert np.mean([r.strength for r in results]) == approx(rho, abs=0.05 if rho else 0.12)
+    assert sum(r.conf_int()[0] <= rho <= r.conf_int()[1] for r in results) >= 8
+
+
+@pytest.mark.parametrize("option", ["given", "strata"])
+def test_sizes_refer_to_what_was_tested(rng, option):
+    z, a, b = rng.standard_normal((3, 500))
+    z = z if option == "given" else z.round()
+    apart, linked = (smi_test(z + a > 0, z + e > 0, **{option: z}, **QUICK) for e in (b, a + b / 3))
+    assert apart.smi == approx(0, abs=0.04)
+    assert apart.strength < 0.15
+    assert 0.1 < linked.smi < np.log(2)
+    assert linked.conf_int()[0] > 0.3
+
+
+def test_only_carrying_columns_are_named(rng):
+    for x in rng.standard_normal((10, 300, 5)):
+        found = smi_test(x, x[:, 1] * x[:, 2] + rng.standard_normal(300) / 2, **QUICK)
+        assert not {"x[0]", "x[3]", "x[4]"} & set(
+            str(found.summary()).split("Main")[1].replace(",", " ").split()
+        )
+
+
+def test_the_summary_gives_the_direction_that_was_tested():
+    birds = smitest.datasets.penguins().dropna()
+    x, y = birds.bill_length_mm, birds.bill_depth_mm
+    pooled, within = smi_test(x, y, **QUICK), smi_test(x, y, strata=birds.species, **QUICK)
+    assert "bill_depth_mm rises as" in " ".join(str(within.summary()).split())
+    assert within.components.loc["varying link", "pvalue"] > 0.05
+    for found, sign in (pooled, -1), (within, 1):
+        points = found.plot().axes[1].collections[0].get_offsets()
+        assert sign * np.corrcoef(points.T)[0, 1] > 0.2
+    ticks = smi_test(birds.species, y, **QUICK).plot().axes[1].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["Adelie", "Chinstrap", "Gentoo"]
+
+
+def test_a_result_measures_lazily_on_its_own_copy(pair, monkeypatch):
+    x, y = pair
+    expected = smi_test(x, y, **QUICK).remove_data()
+    with monkeypatch.context() as patch:
+        patch.setattr("smitest.results.excerpt.measure_strength", None)
+        patch.setattr("smitest.results.excerpt.quick_smi", None)
+        found = smi_test(x, y, **QUICK)
+    secret, x[:] = x[17].tobytes(), 0
+    assert (found.strength, found.smi) == (expected.strength, expected.smi)
+    assert secret in pickle.dumps(found)
+    assert secret not in pickle.dumps(expected)
+    assert len(pickle.dumps(expected)) < 6000
+    assert str(expected.summary()) == str(found.summary())
+    assert len(expected.plot().axes) == 1
