@@ -1,4 +1,4 @@
-"""Scenarios written after the adaptive test's components and weights were fixed.
+"""Small samples that played no part in choosing the adaptive test's components and weights.
 
 Each maps to ``draw(nobs, rng)``. Half subsample real data that scikit-learn and statsmodels ship.
 """
@@ -103,3 +103,36 @@ def real():
         "modechoice: income, costs": (trips.hinc, trips[["ttme", "invc", "invt"]]),
     }
     return {name: from_pilot(x, y) for name, (x, y) in pairs.items()}
+
+
+#: The first size at which the mean power of smitest 0.1.0, dCor and HSIC reached a half.
+SIZES = {
+    "Friedman's first function": 50,
+    "uncorrelated Student t": 250,
+    "random ReLU network": 33,
+    "harmonic of an angle": 170,
+    "linear in a quarter of the rows": 50,
+    "entropy of a composition": 110,
+    "dense weak linear": 50,
+    "maximum of the columns": 75,
+    "threshold in the tail": 110,
+    "bump": 170,
+    "sawtooth": 250,
+    "oblique wave": 250,
+    "logistic outcome": 50,
+    "censored survival": 50,
+    "penguins: bill length, depth": 33,
+    "penguins: measurements, sex": 22,
+    "iris: sepal length, width": 50,
+    "wine: first 4, next 4": 33,
+    "wine: alcohol, hue": 170,
+    "breast cancer: texture, shape": 50,
+    "breast cancer: radius, fractal dimension": 50,
+    "diabetes: body, serum": 22,
+    "digits: top row, bottom row": 10,
+    "randhie: visits, plan and health": 110,
+    "fair: affairs, background": 110,
+    "anes96: party, background": 250,
+    "star98: pupils, spending": 75,
+    "modechoice: income, costs": 250,
+}

@@ -138,3 +138,22 @@ def test_a_result_measures_lazily_on_its_own_copy(pair, monkeypatch):
     assert len(pickle.dumps(expected)) < 6000
     assert str(expected.summary()) == str(found.summary())
     assert len(expected.plot().axes) == 1
+
+
+def test_no_column_of_wide_data_is_left_out(rng):
+    x, y = rng.standard_normal((2, 90, 400))
+    for column in 3, 222, 399:
+        linked = y.copy()
+        linked[:, 399 - column] += 2 * x[:, column]
+        assert smi_test(x, linked, **QUICK).pvalue == 0.01
+
+
+def test_max_smi_is_stable_and_ranks_by_standardised_weights():
+    birds = smitest.datasets.penguins().dropna()
+    x, y = birds[["flipper_length_mm", "body_mass_g"]], birds["bill_depth_mm"]
+    first, second = (smitest.max_smi(x, y, rng=seed) for seed in (1, 2))
+    assert first.held_out_estimate == approx(second.held_out_estimate, abs=0.05)
+    assert 0 < first.conf_int()[0] < first.held_out_estimate < first.conf_int()[1]
+    heavy = smitest.max_smi(x, birds["body_mass_g"] + 20 * birds["flipper_length_mm"], rng=0)
+    assert heavy.x_weights["feature 1"].idxmax() == "flipper_length_mm"
+    assert heavy.summary().tables[1].data[1][1] == "body_mass_g"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..estimators.pursuit import information, search
+from ..estimators.pursuit import cross_fit, held_out_error, information
 from ..inputs.checks import check_count, check_jobs
 from ..inputs.sample import Block, check_slicing, read_sample
 from ..inputs.scaling import Scaled, rescale
@@ -14,7 +14,6 @@ from ..results.feature_result import FeatureResult, Projection
 from ..runtime.threads import thread_limit
 
 _MIN_ROWS = 30  # so that the held-out part has several rows for each neighbour
-_CLIP = 10.0  # a wild cell must not steer the search
 
 
 def max_smi(
@@ -39,7 +38,7 @@ def max_smi(
     slice_dim : int
         The number of features of each side.
     n_neighbors, missing, n_jobs, rng
-        As in `smi`.
+        As in `smi`. `rng` only breaks ties.
 
     Returns
     -------
@@ -63,21 +62,15 @@ def max_smi(
             raise ValueError(f"{name} is constant, so it has no features.")
     check_slicing({name: block.values for name, block in sample.blocks.items()}, slice_dim, k)
     seed = resolve_seed(rng)
-    generator = stream(seed, "max_smi")
     scaled = [rescale(block.values, standardize=True) for block in sample.blocks.values()]
-
-    def fit(train: NDArray, test: NDArray) -> tuple[tuple[NDArray, NDArray], float]:
-        a, b = (side.values[train].clip(-_CLIP, _CLIP) for side in scaled)
-        weights = search(a, b, slice_dim, generator)
-        u, v = (side.values[test] @ w for side, w in zip(scaled, weights, strict=True))
-        return weights, information(u, v, k, generator)
-
+    x, y = (side.values for side in scaled)
     with thread_limit(check_jobs("n_jobs", n_jobs)):
-        rows = generator.permutation(sample.nobs)
-        _, held_out = fit(*np.split(rows, [round(0.7 * len(rows))]))
-        weights, estimate = fit(rows, rows)
+        weights, held_out = cross_fit(x, y, slice_dim)
+        pairs = (x @ weights[0], y @ weights[1]), held_out
+        estimate, unseen = (information(u, v, k, stream(seed, "ties")) for u, v in pairs)
+    error = held_out_error(unseen, sample.nobs, k, slice_dim)
     sides = map(_projection, sample.blocks.values(), scaled, weights)
-    return FeatureResult(estimate, held_out, seed, sample.describe(), *sides)
+    return FeatureResult(estimate, unseen, seed, sample.describe(), error, *sides)
 
 
 def _projection(block: Block, scaled: Scaled, weights: NDArray) -> Projection:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.seeds import fixed_stream
 from .neighbours import identity_order, ksg_information
 from .search.best import best_slice
 from .search.space import Space
@@ -18,7 +19,8 @@ from .slices import sorted_pair
 
 Weights = tuple[NDArray, NDArray]
 _SEARCH_ROWS = 4000  # this and the next bound the search's time
-_RANDOM_STARTS = 3
+_RANDOM_STARTS, _FOLDS = 3, 5
+_CLIP = 10.0  # a wild cell must not steer the search
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,30 @@ def information(u: NDArray, v: NDArray, n_neighbors: int, rng: np.random.Generat
         return 0.0
     slices = sorted_pair(u, v, rng)
     return float(ksg_information(slices, u.shape[1], identity_order(len(u)), n_neighbors)[0, 0])
+
+
+def cross_fit(x: NDArray, y: NDArray, width: int) -> tuple[Weights, tuple[NDArray, NDArray]]:
+    """The weights from all rows; and each row's features by weights that were fitted without it."""
+    rng, tame = fixed_stream("pursuit"), [side.clip(-_CLIP, _CLIP) for side in (x, y)]
+    weights, folds = search(tame[0], tame[1], width, rng), rng.permutation(len(x)) % _FOLDS
+    held_out = np.empty((len(x), width)), np.empty((len(x), width))
+    for inside in folds == np.arange(_FOLDS)[:, None]:
+        others = search(tame[0][~inside], tame[1][~inside], width, rng)
+        for side, clipped, whole, own, out in zip(
+            (x, y), tame, weights, others, held_out, strict=True
+        ):
+            centred = clipped - clipped.mean(axis=0)
+            own = own / (centred @ own).std(axis=0)
+            # Each fold's features are turned to match those from all rows.
+            left, _, right = np.linalg.svd((centred @ own).T @ (centred @ whole))
+            out[inside] = (side[inside] - clipped.mean(axis=0)) @ own @ left @ right
+    return weights, held_out
+
+
+def held_out_error(value: float, n: int, n_neighbors: int, width: int) -> float:
+    """That of a Gaussian law's information, and KSG's own; doubled in variance, as folds share rows."""
+    variance = -np.expm1(-2 * max(value, 0) / width) + 1.5 / n_neighbors
+    return float(np.sqrt(2 * width * variance / n))
 
 
 def search(x: NDArray, y: NDArray, width: int, rng: np.random.Generator) -> Weights:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
+from ..inputs.checks import check_between
 from ..inputs.sample import Description
 from ..inputs.tables import Layout
 from .frozen import Frozen
@@ -42,7 +44,8 @@ class FeatureResult:
     estimate : float
         Their information in nats, on the rows that they were fitted to. It is optimistic.
     held_out_estimate : float
-        The same for features fitted to 70% of the rows, on the other 30%. Report this one.
+        The same with each fifth of the rows projected by features fitted to the rest. Report this
+        one, with `conf_int`.
     seed : int
         Pass it as `rng` to repeat the run.
     """
@@ -51,6 +54,7 @@ class FeatureResult:
     held_out_estimate: float
     seed: int
     data: Description = field(repr=False)
+    _error: float = field(repr=False)
     _x: Projection = field(repr=False)
     _y: Projection = field(repr=False)
 
@@ -72,6 +76,11 @@ class FeatureResult:
         """A row for each column of y, and a column of unit length for each feature."""
         return self._y.frame()
 
+    def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
+        """An approximate 1 - alpha interval for the information of such fitted features."""
+        margin = float(ndtri(1 - check_between("alpha", alpha) / 2)) * self._error
+        return self.held_out_estimate - margin, self.held_out_estimate + margin
+
     def transform(self, x: Any, y: Any = None) -> Any:
         """The features of new rows: a pair of arrays, or one array for x alone.
 
@@ -90,7 +99,12 @@ class FeatureResult:
         facts = [
             *data_facts(self.data),
             ("Fitted (nats)", f"{self.estimate:.2f}"),
-            ("Held out (nats)", f"{self.held_out_estimate:.2f}"),
+            (
+                "Held out (nats)",
+                "{:.2f} (95% interval {:.2f} to {:.2f})".format(
+                    self.held_out_estimate, *self.conf_int()
+                ),
+            ),
             ("Seed", f"rng={self.seed}"),
         ]
         weights = self.summary_frame()

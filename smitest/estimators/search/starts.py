@@ -17,7 +17,7 @@ from .space import Space, distinct
 
 WAVY, PLAIN, BENT = 14, 2, 3  # cosines on a side
 # These bound the time.
-_SCAN_WORK, _PAIR_WORK = 4e7, 1e9  # multiplications
+_SCAN_WORK, _PAIR_WORK, _MOST_PAIR_WORK = 4e7, 1e9, 1e10  # multiplications
 _MOST_RANDOM, _MOST_TARGETS, _MOST_FOR_TRIPLES = 1500, 24, 12
 _MOST_FOR_RANDOM, _MOST_FOR_DIAGONALS, _MOST_FOR_SQUARES = 12, 32, 40
 _KEPT = 2  # scanned directions, by each of two measures
@@ -92,6 +92,8 @@ def _scanned(x: Space, y: Space) -> Starts:
 
 def _column_pairs(x: Space, y: Space) -> Iterator[Starts]:
     """For each fineness, the best of all pairs of columns. Very many are seen more coarsely."""
+    if x.columns.size * len(y) > _MOST_PAIR_WORK:
+        return
     count = int(np.clip(np.sqrt(_PAIR_WORK / x.columns.size / len(y)), 1, WAVY))
     n, levels = (
         x.columns.shape[1],

@@ -23,13 +23,14 @@ from .confirming import SearchViews
 from .extremes import CanonicalViews, PairViews
 from .linking import GraphViews
 from .scoring import OverlapViews, ProductViews, RegressionViews, StratumViews
-from .sides import Side, prepare_side
-from .views import MANY_ROWS, VIEWS, Evidence, Pool, PooledLaw, leading, pool_for
+from .sides import Side, prepare_side, searched_count
+from .views import VIEWS, Evidence, Pool, PooledLaw, leading, pool_for
 
 _MAX_SLICES = 1000  # a side's; every one meets every column of the other side
 _ROWS_FOR_A_LINK = 4  # in the average stratum, for each to show a link of its own
 _VARYING_COLUMNS = 32  # a side's, that can be named as carrying such links
 _NAMED = 0.02  # the chance that a column is named for nothing
+_MANY_ROWS, _FEWEST_TO_SEARCH = 150, 45  # from which the finer views repay their share of the level
 _BLIND = np.log(2)  # the median of -log p, which keeps the pool's closed-form law
 _PILOT_NOISE = 0.8  # one standard error of a pilot's scale is put down to chance
 
@@ -49,10 +50,17 @@ class AdaptiveMethod(Method):
         return None if self.plan.strata is None else Groups(self.plan.strata)
 
     @cached_property
+    def _finer(self) -> bool:
+        """The search also covers the columns that are too many for every resample to look at."""
+        (n, dx), dy = self.plan.x.shape, self.plan.y.shape[1]
+        too_wide = searched_count(dx, dy) < dx or searched_count(dy, dx) < dy
+        return n >= (_FEWEST_TO_SEARCH if too_wide else _MANY_ROWS)
+
+    @cached_property
     def _pool(self) -> Pool:
         n = len(self.plan.x)
         varying = bool(self._strata and 1 < len(self._strata) <= n / _ROWS_FOR_A_LINK)
-        return pool_for(n, varying)
+        return pool_for(n, self._finer, varying)
 
     def prepare(self, values: NDArray, role: str, other_width: int) -> Side:
         return prepare_side(values, role, other_width, self._strata, self.settings)
@@ -61,7 +69,7 @@ class AdaptiveMethod(Method):
         scorers: dict[str, Any] = {}
         if self._strata and views.VARYING in self._pool.components:
             scorers["strata"] = StratumViews(x.features, y.features, self._strata)
-        if len(x.columns) >= MANY_ROWS:
+        if self._finer:
             scorers["canonical"] = CanonicalViews(*(s.features.of_kind("linear") for s in (x, y)))
             # A series cannot be divided into independent parts, and a refit has no time to search.
             units = None if self.plan.rebind else getattr(self.plan.scheme, "units", None)

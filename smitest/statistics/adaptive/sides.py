@@ -18,11 +18,11 @@ from .features import Features, build_features, pack, project, tame
 from .linking import Graphs, build_graphs
 from .neighbourhoods import Windows, build_windows, cut_ranks
 
-# These bound the cost of a resample. Where a side has more columns, a random few are taken.
+# These bound the cost of a resample. Where a side has more columns, the search covers the rest.
 _MAX_COLUMNS, _MAX_COLUMN_PAIRS = 2048, 2**14  # searched one by one
 _MAX_OVERLAP_PAIRS, _MAX_SUMMED_COLUMNS = 225, 32
 _SLICES_A_COLUMN, _SMALL_SAMPLE, _SLICES_IF_SMALL, _SLICES_IF_LARGE = 6, 500, 32, 20
-_COLUMN_BYTES, _AXIS_BYTES, _SLICE_BYTES = 24, 12, 20  # for each row, at the peak
+_COLUMN_BYTES, _AXIS_BYTES, _SLICE_BYTES = 24, 32, 10  # for each row, at the peak
 _FINER_FROM = 400, 4000  # rows from which a slice has 64 cells, and 128, in place of 32
 
 
@@ -45,7 +45,7 @@ def prepare_side(
     (n, d), rng = values.shape, fixed_stream(f"adaptive {role}")
     most = _SLICES_IF_SMALL if n <= _SMALL_SAMPLE else _SLICES_IF_LARGE
     n_slices = 0 if d == 1 else settings.n_slices or min(_SLICES_A_COLUMN * d, most)
-    n_axes = min(share_pairs(d, other_width, _MAX_COLUMN_PAIRS), _MAX_COLUMNS)
+    n_axes = searched_count(d, other_width)
     needed = n * (_COLUMN_BYTES * d + _AXIS_BYTES * n_axes + _SLICE_BYTES * n_slices)
     check_memory(needed, f"The adaptive test on {role}", "Use fewer rows, columns or slices.")
 
@@ -79,6 +79,10 @@ def _windows(ranks: NDArray, n_overlapping: int) -> tuple[Windows, Windows]:
     return build_windows(cells, n_cells, (n_cells // 8, 2)), build_windows(
         coarse, SIDE, OVERLAP_RUNS
     )
+
+
+def searched_count(width: int, other_width: int) -> int:
+    return min(share_pairs(width, other_width, _MAX_COLUMN_PAIRS), _MAX_COLUMNS)
 
 
 def share_pairs(width: int, other_width: int, pairs: int) -> int:

@@ -65,7 +65,6 @@ FINER_VIEWS = (
 )
 #: With strata, each may have a trend of its own.
 STRATUM_VIEW = View(VARYING, 8, "strata", ("linear", "linear"))
-MANY_ROWS = 150  # from which the finer views repay their share of the level
 _FEW_ROWS, _MOST_FAVOUR = 40, 4  # below which little but a trend can be seen, so trends weigh more
 _STRATA_FAVOUR = 1.6  # so that a common trend does not pay for the look at each stratum
 
@@ -113,10 +112,10 @@ class Pool:
 
 
 @lru_cache(maxsize=128)
-def pool_for(nobs: int, varying: bool) -> Pool:
-    """The views for so many rows, with or without strata that may differ."""
+def pool_for(nobs: int, finer: bool, varying: bool) -> Pool:
+    """The views for so many rows, with or without the finer ones, and strata that may differ."""
     favour = np.clip((_FEW_ROWS / nobs) ** 1.5, _STRATA_FAVOUR if varying else 1, _MOST_FAVOUR)
-    views = VIEWS + FINER_VIEWS * (nobs >= MANY_ROWS) + (STRATUM_VIEW,) * varying
+    views = VIEWS + FINER_VIEWS * finer + (STRATUM_VIEW,) * varying
     return Pool([v._replace(weight=v.weight * favour ** (v.component == TREND)) for v in views])
 
 
