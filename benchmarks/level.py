@@ -8,6 +8,7 @@ from measure import bound, heading, repeat, row, run
 
 import smitest
 from smitest.nulls import choose_null
+from smitest.resampling.batches import resample
 from smitest.resampling.schemes import WithinGroups
 from smitest.resampling.statistic import Scores, Statistic
 
@@ -21,8 +22,8 @@ LEVELS = np.array([0.05, 0.01, 0.001])
 
 
 def permutation():
-    def trial(law, rng):
-        x, y = law(rng, (2, 50, 3))
+    def trial(law, n, rng):
+        x, y = law(rng, (2, n, 3))
         options = {"n_resamples": 99, "stop_after": 6, "progress": False, "rng": rng}
         tests = (
             smitest.smi_test,
@@ -32,9 +33,10 @@ def permutation():
         )
         return [test(x, y, **options).pvalue <= 0.05 for test in tests]
 
-    heading("n = 50, d = 3, 2,000 trials", "adaptive", "KSG", "HSIC", "dCor")
-    for name, law in list(LAWS.items())[:3]:
-        row(name, *(f"{rate:.3f}" for rate in repeat(partial(trial, law), 2000).mean(axis=0)))
+    heading("d = 3, 2,000 trials", "adaptive", "KSG", "HSIC", "dCor")
+    for (name, law), n in zip(list(LAWS.items())[:3] * 2, [50] * 3 + [160] * 3, strict=True):
+        rates = repeat(partial(trial, law, n), 2000).mean(axis=0)
+        row(f"{name}, n = {n}", *(f"{rate:.3f}" for rate in rates))
 
 
 class Replay(Statistic):
@@ -57,6 +59,24 @@ class Replay(Statistic):
 
     def evaluate(self, orders):
         return Scores(self._rng.choice(self._values, len(orders)))
+
+
+def far_tail():
+    """The default test's closed-form law, against 400,000 orders of eight data sets."""
+
+    def trial(law, n, d, rng):
+        statistic, method = bound(*law(rng, (2, n, d)))
+        null = resample(statistic, method.plan.scheme, rng, 50_000).tested
+        return np.mean(statistic.law().tail(null)[:, None] <= levels, axis=0) / levels
+
+    levels = np.array([1e-3, 1e-4, 1e-5])
+    heading("rejected over the level", "0.001", "0.0001", "0.00001")
+    for name in "normal", "Cauchy":
+        for n, d in (100, 1), (200, 3):
+            row(
+                f"{name}, n = {n}, d = {d}",
+                *repeat(partial(trial, LAWS[name], n, d), 8).mean(axis=0),
+            )
 
 
 def gamma():
@@ -113,4 +133,4 @@ def screens():
 
 
 if __name__ == "__main__":
-    run(permutation, gamma, screens)
+    run(permutation, far_tail, gamma, screens)

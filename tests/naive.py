@@ -117,11 +117,14 @@ def alignment(a, b):
 
 
 def best_pair(left, right):
+    return best_of([alignment(a, b) for a in left for b in right])
+
+
+def best_of(pairs):
     def progress(value, mean, std, skew):
         skew = max(skew, 0.05)
         return (value - mean) * skew / std / (max(1 + skew * (3.09 - skew / 6) / 6, 1.2) ** 3 - 1)
 
-    pairs = [alignment(a, b) for a in left for b in right]
     return surprise(*max(pairs, key=lambda pair: progress(*pair))) - np.log(len(pairs))
 
 
@@ -201,8 +204,7 @@ def adaptive(x, y, x_directions, y_directions):
         views.append((2, best_pair(side["regression"][1], other["columns"])))
         views.append((1.5, surprise(*along_edges(side["graphs"][0], other["scores"]))))
         each = [along_edges(g, c[:, None]) for g in side["graphs"] for c in other["scores"].T]
-        best = max(each, key=lambda found: (found[0] - found[1]) / found[2])
-        views.append((0.5, surprise(*best) - np.log(len(each))))
+        views.append((0.5, best_of(each)))
     views += [(3, best_pair(a, b)) for a, b in zip(x["overlap"], y["overlap"], strict=True)]
     weights, surprises = np.transpose(views)
     return np.log(np.average(np.exp(surprises), weights=weights))

@@ -121,5 +121,6 @@ def _turned(
     sizes = rho.clip(_LEAST_CORRELATION) * np.vecdot(slopes, slopes)[:, None] + 1e-12
     steps = (slopes * residuals) @ space.white.T / sizes
     steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / _LONGEST_STEP, 1)
-    spreads = (directions @ space.columns).std(axis=1, keepdims=True) + 1e-12
+    spreads = (directions @ space.columns).std(axis=1, keepdims=True)
+    spreads = np.maximum(spreads, 1e-3 * np.linalg.norm(directions, axis=1, keepdims=True)) + 1e-12
     return directions / spreads + steps @ space.basis

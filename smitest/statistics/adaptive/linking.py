@@ -9,7 +9,7 @@ from ...kernels.graphs import edge_products
 from ...kernels.lanes import LANES
 from ...resampling.tails import surprise
 from ..mantel.moments import Moments
-from .scoring import Surprises
+from .scoring import BestPair, Surprises
 
 _MOST_ROWS, _MOST_NEIGHBOURS = 5000, 12  # these bound the time
 _MOST_AXES, _MOST_DIMENSIONS = 4, 8  # of a side whose every column has a graph; of a joint graph
@@ -56,30 +56,25 @@ class GraphViews:
         self._graphs, n = graphs, len(features)
         self._features = np.zeros((n, LANES), np.float32)
         self._features[:, : features.shape[1]] = features[:, :LANES]
-        some = self._features[:: -(-n // _MOST_ROWS)].astype(float)
-        second = some.T @ some / len(some)
+        some = self._features[:: -(-n // _MOST_ROWS)]
+        second = (some.T @ some).astype(float) / len(some)
         third = (some[:, :, None] * some[:, None]).reshape(len(some), -1).T @ some / len(some)
         counts = np.diff(graphs.bounds)
         cubes = np.vdot(third, third) + 6 * _TRIANGLES * np.vdot(second @ second, second)
         self._joint = _moments(counts[0], second.trace(), np.vdot(second, second), cubes, n)
-        variances, cubed = second.diagonal(), np.mean(some**3, axis=0)
+        variances, cubed = second.diagonal(), third[:: LANES + 1].diagonal()
         cubes = cubed**2 + 6 * _TRIANGLES * variances**3
-        self._each = _moments(counts[:, None], variances, variances**2, cubes, n)
-        self._correction = np.log(np.count_nonzero(self._each.std) or 1)
+        each = _moments(counts[:, None], variances, variances**2, cubes, n)
+        self._best = BestPair(Moments(*(part[None] for part in each)))
         self.row_cost = len(graphs.edges) / n
 
     def scores(self, orders: NDArray) -> Surprises:
         graphs = self._graphs
         out = np.empty((len(orders), len(graphs.bounds) - 1, LANES), np.float32)
         edge_products(graphs.edges, graphs.bounds, self._features, orders, out)
-        mean, std, skew = (part.ravel() for part in np.broadcast_arrays(*self._each))
-        flat = out.reshape(len(out), -1)
-        best = np.where(std > 0, (flat - mean) / std.clip(1e-30), -np.inf).argmax(axis=1)
-        top = flat[np.arange(len(flat)), best]
         return {
             ("summed", "nearest"): surprise(out[:, 0].sum(axis=1), *self._joint),
-            ("best", "nearest"): surprise(top, mean[best], std[best], skew[best])
-            - self._correction,
+            ("best", "nearest"): self._best.scores(out[:, None])[:, 0],
         }
 
 
