@@ -17,9 +17,10 @@ from .api.information import conditional_smi, joint_smi, sliced_entropy, smi
 from .api.max_sliced import max_smi
 from .api.screening import screen
 from .api.theory import gaussian_smi, smi_error_bound
+from .results.comparison_result import ComparisonResult
 from .results.estimate_result import EstimateResult
 from .results.feature_result import FeatureResult
-from .results.independence_result import ComparisonResult, IndependenceResult
+from .results.independence_result import IndependenceResult
 from .results.screen_result import ScreenResult
 from .results.slice_result import Slices
 

@@ -14,7 +14,6 @@ from .inputs.checks import check_choice
 from .inputs.labels import read_time
 from .inputs.options import Settings
 from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns, warn
-from .inputs.scaling import mid_ranks
 from .inputs.seeds import fixed_stream, stream
 from .inputs.tables import Layout, read_table
 from .nulls import choose_null
@@ -230,17 +229,6 @@ def _with_outcome(
         _lags=tuple(lags),
         _excerpt=excerpt,
         _smi_scope=scope,
-        _trend=_direction(excerpt, *next(iter(carriers.values()), ((), ()))),
+        _trend=excerpt.trend(*next(iter(carriers.values()))) if carriers else "",
         _null_curve=null_curve(outcome.law, statistic.report) if outcome.law else None,
     )
-
-
-def _direction(excerpt: Excerpt, x_columns: Any, y_columns: Any) -> str:
-    """Of the trend between the leading pair of the columns that carry it."""
-    if not (len(x_columns) and len(y_columns)):
-        return ""
-    x, y = excerpt.sides[0][:, x_columns], excerpt.sides[1][:, y_columns]
-    correlations = (mid_ranks(x.T.copy()) - 0.5) @ (mid_ranks(y.T.copy()) - 0.5).T
-    i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
-    (cause,), (effect,) = excerpt.names.at([x_columns[i]], [y_columns[j]])
-    return f" {effect} {'rises' if correlations[i, j] > 0 else 'falls'} as {cause} rises."

@@ -157,3 +157,10 @@ def test_max_smi_is_stable_and_ranks_by_standardised_weights():
     heavy = smitest.max_smi(x, birds["body_mass_g"] + 20 * birds["flipper_length_mm"], rng=0)
     assert heavy.x_weights["feature 1"].idxmax() == "flipper_length_mm"
     assert heavy.summary().tables[1].data[1][1] == "body_mass_g"
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_direction_given_z_is_not_that_of_the_confounding(rng, tied):
+    z, a, b = rng.standard_normal((3, 800))
+    x, y = (side > 0 if tied else side for side in (2 * z + a, 2 * z - a + b))
+    assert "y falls as x rises" in " ".join(str(smi_test(x, y, given=z, **QUICK).summary()).split())

@@ -16,7 +16,8 @@ from ..inputs.options import (
     takes_options,
 )
 from ..pipeline import read, run_tests
-from ..results.independence_result import ComparisonResult, IndependenceResult
+from ..results.comparison_result import ComparisonResult
+from ..results.independence_result import IndependenceResult
 
 _MOST_GRANGER_LAGS = 100
 

@@ -15,6 +15,7 @@ from ..estimators.strength import Strength, large_strata, measure_strength
 from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
 from ..inputs.sample import MIN_ROWS, varying_columns
+from ..inputs.scaling import unit_rows
 from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
@@ -65,6 +66,20 @@ class Excerpt:
         }
         units = crossed(plan.units()[rows])
         return cls((x, y), (x_means, y_means), names, strata, units, Settings(**kept))
+
+    def trend(self, x_columns: NDArray, y_columns: NDArray) -> str:
+        """A sentence on its direction, for the most correlated pair of these columns."""
+        if not (len(x_columns) and len(y_columns)):
+            return ""
+        x, y = self._residuals(0)[x_columns], self._residuals(1)[y_columns]
+        correlations = unit_rows(x.clip(*_bulk(x))) @ unit_rows(y.clip(*_bulk(y))).T
+        i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
+        (x_name,), (y_name,) = self.names.at([x_columns[i]], [y_columns[j]])
+        return f" {y_name} {'rises' if correlations[i, j] > 0 else 'falls'} as {x_name} rises."
+
+    def _residuals(self, side: int) -> NDArray:
+        means = self.means[side]
+        return (self.sides[side] if means is None else self.sides[side] - np.nan_to_num(means)).T
 
     @cached_property
     def values(self) -> tuple[NDArray, NDArray]:
@@ -129,3 +144,7 @@ def _ranked_within(
 
 def _bins(values: NDArray, size: int) -> NDArray:
     return np.argsort(np.argsort(values)) * max(len(values) // size, 1) // len(values)
+
+
+def _bulk(rows: NDArray) -> NDArray:
+    return np.quantile(rows, [0.01, 0.99], axis=1, keepdims=True)

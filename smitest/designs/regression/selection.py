@@ -18,7 +18,8 @@ _RANK_PENALTY = 0.7  # for each e-fold of a group's rank, since a needless large
 _THRESHOLD = 2.0  # -log p beyond a candidate's penalty; a needless term costs only its rank
 _SCREEN_SLACK = 1.0  # by which a screen, which ignores the basis, may understate a candidate
 _ROUGH_SHARE, _MOST_ROUGH = 0.4, 400  # of the degrees of freedom, and in number
-_SLIGHT_EXCESS, _MANY_TERMS = 1.25, 3  # standard errors; and groups of terms, after which none
+_SLIGHT_EXCESS = 1.25  # standard errors of gain, on which rough functions are taken
+_MANY_TERMS = 3  # groups of terms, after which any excess will do
 _MOST_SERIAL = 0.5  # more autocorrelation than this is taken for signal, and removed
 _TELLING = 10.0  # -log p of a term whose removal may uncover others
 _PATIENCE = 5  # failed trials after a success, before the screens count as stale
@@ -41,7 +42,9 @@ class Selector:
     def __init__(self, basis: Basis, clusters: Groups | None, serial: bool) -> None:
         self.basis, self._clusters, self._serial = basis, clusters, serial
         self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
-        self.starved, self.shared, self._n_x, self._taken = False, False, 1, 0
+        self.shared = False  # whether it has taken a term that both sides need
+        self.starved = False  # whether the last round had no room for such a term
+        self._n_x, self._taken = 1, 0
 
     def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
         """Screen the dictionary once, and take what proves significant. True if another look may pay.
@@ -54,33 +57,35 @@ class Selector:
         candidates = list(dictionary.candidates(targets, self.basis, self._score))
         screened = np.array([c.surprise - c.penalty + _SCREEN_SLACK for c in candidates])
         margins = screened - [dictionary.flattery.get(c.key, 0) for c in candidates]
-        trial, tried, changed, self.starved = None, -1, False, False
-        patience = np.inf
-        while margins[best := int(margins.argmax())] > _THRESHOLD and patience:
+        patience, again, self.starved = np.inf, False, False
+        trial, tried = None, -1
+        while patience and margins[best := int(margins.argmax())] > _THRESHOLD:
+            candidate = candidates[best]
             if trial is None or tried != best:
-                trial, tried = self._try(candidates[best], targets), best
+                trial, tried = self._try(candidate, targets), best
                 margins[best] = trial.margin
                 patience -= trial.margin <= _THRESHOLD
-                if self.basis.free == free:
-                    dictionary.flattery[candidates[best].key] = max(
-                        screened[best] - trial.margin, 0
-                    )
+                if self.basis.free == free:  # the screen and the trial saw the same basis
+                    dictionary.flattery[candidate.key] = max(screened[best] - trial.margin, 0)
                 continue
             margins[best] = -np.inf
-            if self.basis.free - trial.rank < self._least_free:
-                self.starved |= trial.needed_by_both
-                continue
-            extend = self.basis.extend_locally if candidates[best].local else self.basis.extend
-            extend(trial.functions)
-            self._taken += 1
-            self.shared |= trial.needed_by_both
-            changed |= trial.margin > _TELLING
-            dictionary.note_taken(candidates[best], trial.rank, trial.needed_by_both)
-            targets, patience = (
-                self._standardised(targets),
-                max(_PATIENCE, len(dictionary.spent) // 2),
-            )
-        return changed or not patience
+            if self._take(candidate, trial):
+                dictionary.note_taken(candidate, trial.rank, trial.needed_by_both)
+                targets = self._standardised(targets)
+                patience = max(_PATIENCE, len(dictionary.spent) // 2)
+                again |= trial.margin > _TELLING
+        return again or not patience
+
+    def _take(self, candidate: Candidate, trial: Trial) -> bool:
+        """Extend the basis, if there is room."""
+        if self.basis.free - trial.rank < self._least_free:
+            self.starved |= trial.needed_by_both
+            return False
+        extend = self.basis.extend_locally if candidate.local else self.basis.extend
+        extend(trial.functions)
+        self._taken += 1
+        self.shared |= trial.needed_by_both
+        return True
 
     def room(self) -> int:
         """The most rough functions that it would take."""
