@@ -71,6 +71,10 @@ class _Side:
         residuals[spent] = self.pulled_in[spent] = 0
         self.residuals, self.means, self.left = residuals, self.raw - residuals, ~spent
 
+    def f_ratios(self, basis: Basis) -> NDArray:
+        explained = self.means.var(axis=1) / max(basis.nobs - basis.free - 1, 1)
+        return explained / (self.pulled_in.var(axis=1) / basis.free + 1e-300)
+
     def fitted(self) -> Fitted:
         return Fitted(*(a[self.left] for a in (self.raw, self.residuals, self.tied, self.scales)))
 
@@ -166,7 +170,9 @@ def _fit_texture(selector: Selector, columns: NDArray, sides: list[_Side]) -> No
     curved_alike = (
         selector.shared and np.abs(curves[0] @ curves[1].T).max() > _CURVED_ALIKE * basis.nobs
     )
-    if (curved_alike or likeness.max() > _ALIKE) and selector.room() > 0:
+    # Two means that are mostly noise can be alike by chance, and clusters make noise look real.
+    real = all(side.f_ratios(basis).max() > _SLIGHT for side in sides) and not selector.clusters
+    if (curved_alike or (real and likeness.max() > _ALIKE)) and selector.room() > 0:
         i, j = np.unravel_index(likeness.argmax(), likeness.shape)
         functions = rough_functions(columns, np.array([x[i], y[j]]), basis, selector.room())
         selector.take_generously(
@@ -183,8 +189,7 @@ def _indices(columns: NDArray, sides: list[_Side], basis: Basis) -> NDArray:
         found.append(np.linalg.norm(columns.clip(-4, 4), axis=0)[None])
     if len(columns) > 1 or basis.strata:
         for side in sides:
-            explained = side.means.var(axis=1) / max(basis.nobs - basis.free - 1, 1)
-            ratios = explained / (side.pulled_in.var(axis=1) / basis.free + 1e-300)
+            ratios = side.f_ratios(basis)
             best = np.argsort(-ratios)[:_INDICES]
             found.append(side.means[best[ratios[best] > _SLIGHT]])
     indices = unit_rows(np.vstack(found))

@@ -40,7 +40,7 @@ class Trial(NamedTuple):
 
 class Selector:
     def __init__(self, basis: Basis, clusters: Groups | None, serial: bool) -> None:
-        self.basis, self._clusters, self._serial = basis, clusters, serial
+        self.basis, self.clusters, self._serial = basis, clusters, serial
         self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
         self.shared = False  # whether it has taken a term that both sides need
         self.starved = False  # whether the last round had no room for such a term
@@ -101,7 +101,7 @@ class Selector:
         """
         targets = self._standardised(np.vstack([x, y]))
         gains = np.square(targets @ functions.T).sum(axis=0) * self.basis.free
-        if (self._clusters or self._serial) and len(functions):
+        if (self.clusters or self._serial) and len(functions):
             gains /= self._design_effects(functions, targets).mean()
         counts = np.arange(1, len(functions) + 1)
         excess = (np.cumsum(gains) - len(targets) * counts) / np.sqrt(2 * len(targets) * counts)
@@ -123,7 +123,7 @@ class Selector:
         if not (rank := round(np.vdot(functions, functions))):
             return Trial(-np.inf, functions, 0, False)
         gains = np.square(weights).sum(axis=1)
-        if not candidate.local and (self._clusters or rank > _FEW_TERMS):
+        if not candidate.local and (self.clusters or rank > _FEW_TERMS):
             gains /= self._design_effects(functions, targets)
         elif self._serial:
             gains /= _serial_effects(functions, targets)
@@ -139,8 +139,8 @@ class Selector:
 
     def _design_effects(self, functions: NDArray, targets: NDArray) -> NDArray:
         """By how much clustering, or a spread that varies, inflates each target's gain."""
-        if self._clusters:
-            sums = [np.square(self._clusters.sums(functions * row)).sum() for row in targets]
+        if self.clusters:
+            sums = [np.square(self.clusters.sums(functions * row)).sum() for row in targets]
             return np.maximum(np.array(sums) * self.basis.free / len(functions), 1)
         leverages = np.square(functions).sum(axis=0)
         left_out = (targets - targets @ functions.T @ functions) / (1 - leverages).clip(1e-3)
