@@ -231,7 +231,7 @@ NULLS = {
     "Granger, heavy tails": coupled(lambda last, before: 0),
 }
 #: Some of the above failed at first. The next ten were written after the methods were mended, and
-#: the last four after two of those ten had failed in turn.
+#: the last four after some of those ten had failed in turn.
 LATER_NULLS = {
     "wine covariates": case(lambda rng: real("wine"), noisy),
     "affairs covariates, binary": case(lambda rng: real("fair"), lambda m, rng: noisy(m / 2, rng) > 0.5),
