@@ -223,5 +223,5 @@ def _check_estimable(measure: Measure, blocks: Mapping[str, Block], settings: Se
 
 
 def _is_a_grid(values: NDArray) -> bool:
-    gaps = np.diff(np.sort(values))
+    gaps = np.diff(np.sort(values / np.abs(values).max()))
     return bool(len(gaps) >= _FEWEST_GAPS and gaps.std() < _EVEN * gaps.mean())

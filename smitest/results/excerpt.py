@@ -15,11 +15,12 @@ from ..estimators.strength import Strength, large_strata, measure_strength
 from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
 from ..inputs.sample import MIN_ROWS, varying_columns
-from ..inputs.scaling import unit_rows
+from ..inputs.scaling import rescale, unit_rows
 from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
+_CLIP = 4.0  # robust standard deviations, as in the test
 _ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
 
@@ -72,7 +73,10 @@ class Excerpt:
         if not (len(x_columns) and len(y_columns)):
             return ""
         x, y = self._residuals(0)[x_columns], self._residuals(1)[y_columns]
-        correlations = unit_rows(x.clip(*_bulk(x))) @ unit_rows(y.clip(*_bulk(y))).T
+        if not (varying_columns(x.T).all() and varying_columns(y.T).all()):
+            return ""
+        x, y = (unit_rows(rescale(v.T, True).values.T.clip(-_CLIP, _CLIP)) for v in (x, y))
+        correlations = x @ y.T
         i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
         (x_name,), (y_name,) = self.names.at([x_columns[i]], [y_columns[j]])
         return f" {y_name} {'rises' if correlations[i, j] > 0 else 'falls'} as {x_name} rises."
@@ -144,7 +148,3 @@ def _ranked_within(
 
 def _bins(values: NDArray, size: int) -> NDArray:
     return np.argsort(np.argsort(values)) * max(len(values) // size, 1) // len(values)
-
-
-def _bulk(rows: NDArray) -> NDArray:
-    return np.quantile(rows, [0.01, 0.99], axis=1, keepdims=True)
