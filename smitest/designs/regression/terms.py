@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from ...estimators.search.space import distinct
 from ...inputs.scaling import mid_ranks, unit_rows
 from ...kernels.splines import spline_gains
 from .basis import Basis
@@ -187,7 +188,8 @@ class Dictionary:
             # The direction is fitted to the noise too. But one oblique curve makes more likely.
             penalty = 0 if self._oblique else log(len(directions)) + len(self._own) / 2
             yield Candidate(surprises[k], penalty, ("ridge", k), build)
-            for k in _distinct(directions, np.argsort(-surprises)):
+            ranked = np.argsort(-surprises)
+            for k in ranked[distinct(directions[ranked])][:3]:
                 build = partial(self._ridges.curve, directions[k])
                 yield Candidate(surprises[k], penalty, ("ridge", k, basis.free), build)
 
@@ -208,22 +210,12 @@ class Dictionary:
             yield Candidate(surprises[best], log(d), ("own", j, best), build, local=True)
 
 
-def _step(column: NDArray, edge: float) -> NDArray:
-    return (column > edge)[None].astype(float)
-
-
 def _multiply(left: NDArray, i: NDArray, right: NDArray, j: NDArray) -> NDArray:
     return left[i] * right[j]
 
 
 def _surface(a: NDArray, b: NDArray) -> NDArray:
     return (a[:, None] * b).reshape(-1, a.shape[1])
-
-
-def _distinct(directions: NDArray, order: NDArray) -> list[int]:
-    """The first three in that order that are not nearly parallel to an earlier one."""
-    units = directions[order] / np.linalg.norm(directions[order], axis=1, keepdims=True)
-    return list(order[~(np.abs(np.tril(units @ units.T, -1)) > 0.9).any(axis=1)][:3])
 
 
 def _unspent(ranks: NDArray, spent: NDArray) -> NDArray:
