@@ -129,7 +129,7 @@ def test_a_result_measures_lazily_on_its_own_copy(pair, monkeypatch):
     expected = smi_test(x, y, **QUICK).remove_data()
     with monkeypatch.context() as patch:
         patch.setattr("smitest.results.excerpt.measure_strength", None)
-        patch.setattr("smitest.results.excerpt.quick_smi", None)
+        patch.setattr("smitest.results.excerpt.quick_average", None)
         found = smi_test(x, y, **QUICK)
     secret, x[:] = x[17].tobytes(), 0
     assert (found.strength, found.smi) == (expected.strength, expected.smi)
@@ -164,3 +164,38 @@ def test_the_direction_given_z_is_not_that_of_the_confounding(rng, tied):
     z, a, b = rng.standard_normal((3, 800))
     x, y = (side > 0 if tied else side for side in (2 * z + a, 2 * z - a + b))
     assert "y falls as x rises" in " ".join(str(smi_test(x, y, given=z, **QUICK).summary()).split())
+
+
+@pytest.mark.parametrize("design", ["given", "clusters"])
+def test_the_search_works_where_signs_are_flipped(rng, design):
+    x, (z, noise) = rng.standard_normal((900, 5)), rng.standard_normal((2, 900))
+    options = {"given": z} if design == "given" else {"clusters": rng.integers(90, size=900)}
+    y = np.sin(4 * x.sum(axis=1) / 5**0.5) + z * (design == "given") + noise / 2
+    result = smi_test(x, y, **options, rng=0)
+    assert not result.exact
+    assert result.components["pvalue"].idxmin() == "k-NN on slices"
+    assert result.pvalue == 0.001
+
+
+def test_the_order_of_many_columns_does_not_decide_what_is_found(rng):
+    x, y = rng.standard_normal((2, 100, 30))
+    angle, z = rng.uniform(0, 2 * np.pi, 100), rng.standard_normal(100)
+    wave = np.cos(2.5 * x[:, 0]) + z + y[:, 0] / 4
+    x[:, 1], y[:, 1] = np.cos(angle) + x[:, 1] / 30, np.sin(angle) + y[:, 1] / 30
+    for shift in 0, 11, 25:
+        moved = np.roll(x, shift, axis=1)
+        assert smi_test(moved, np.roll(y, shift, axis=1), **QUICK).pvalue <= 0.02
+        assert smi_test(moved, wave, given=z, **QUICK).pvalue <= 0.02
+
+
+def test_smi_has_an_interval_that_covers(rng):
+    draws = rng.standard_normal((30, 2, 200))
+    results = [smi_test(x, 0.6 * x + 0.8 * e, method="gamma") for x, e in draws]
+    assert np.mean([r.smi_interval[0] < 0.2231 < r.smi_interval[1] for r in results]) >= 0.85
+    assert results[0].remove_data().smi_interval == results[0].smi_interval
+
+
+def test_smi_of_binary_columns_given_a_continuous_z(rng):
+    z, e, f = rng.standard_normal((3, 1000))
+    assert smi_test(z + e > 0, z + e > 0, given=z, **QUICK).smi == approx(0.5, abs=0.06)
+    assert smi_test(z + e > 0, z + f > 0, given=z, **QUICK).smi == approx(0, abs=0.04)

@@ -15,7 +15,7 @@ from .regression.fitting import Fitted, regress
 from .regression.multiplying import Adjustment
 from .strata import level_strata
 
-_COVARIATE_BYTES, _COLUMN_BYTES, _ROW_BYTES = 200, 100, 1500  # for each row, at the peak
+_COVARIATE_BYTES, _COLUMN_BYTES, _ROW_BYTES = 200, 200, 1500  # for each row, at the peak
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:

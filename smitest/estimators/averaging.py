@@ -101,20 +101,17 @@ def average_slices(
     return average
 
 
-def quick_smi(x: NDArray, y: NDArray, settings: Settings) -> float:
-    """SMI on enough slices to report beside a test."""
-    if not (x.size and y.size):
-        return 0.0
+def smi_estimation(x: NDArray, y: NDArray, settings: Settings) -> Estimation:
+    """KSG's SMI, with the settings cut down to what these data allow."""
     blocks = tuple(rescale(side, settings.standardize) for side in (x, y))
-    estimation = Estimation(
-        SMI,
-        blocks,
-        "ksg",
-        min(settings.n_neighbors, len(x) - 1),
-        min(settings.slice_dim, x.shape[1], y.shape[1]),
-    )
-    n_slices = int(np.clip(_QUICK_POINTS // len(x), *_QUICK_SLICES))
-    return average_slices(estimation, n_slices, None, seed=0, progress=False).estimate
+    slice_dim = min(settings.slice_dim, x.shape[1], y.shape[1])
+    return Estimation(SMI, blocks, "ksg", min(settings.n_neighbors, len(x) - 1), slice_dim)
+
+
+def quick_average(estimation: Estimation) -> Average:
+    """On enough slices to report beside a test."""
+    n_slices = int(np.clip(_QUICK_POINTS // estimation.nobs, *_QUICK_SLICES))
+    return average_slices(estimation, n_slices, None, seed=0, progress=False)
 
 
 def average_model(

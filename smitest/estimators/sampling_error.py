@@ -5,6 +5,8 @@ halves are independent samples, and a quarter of their squared difference estima
 the estimate on all rows.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
@@ -20,20 +22,31 @@ _BIAS_RATIO = 1.7  # the bias over that drift, if it falls like n^-0.5, as at a 
 
 
 def sampling_margins(
-    estimation: Estimation, mc_std_error: float, alpha: float, seed: int, progress: bool
+    estimation: Estimation,
+    mc_std_error: float,
+    alpha: float,
+    seed: int,
+    progress: bool,
+    units: NDArray | None = None,
+    n_slices: int = _SLICES,
 ) -> tuple[float, float]:
-    """How far a 1 - alpha interval reaches below and above the estimate."""
+    """How far a 1 - alpha interval reaches below and above the estimate.
+
+    `units` labels the rows that must stay together.
+    """
     n, rng = estimation.nobs, stream(seed, "halves")
-    if n < (least := max(20, 4 * estimation.n_neighbors + 4)):
+    if n < (least := fewest_rows(estimation)):
         raise ValueError(f"A sampling interval needs at least {least} rows; there are {n}.")
-    whole, gaps, drifts = _slice_values(estimation, seed), [], []
+    units = np.arange(n) if units is None else units
+    values = partial(_slice_values, seed=seed, n_slices=n_slices)
+    whole, gaps, drifts = values(estimation), [], []
     with progress_bar(_SPLITS, "split", progress) as bar:
         for _ in range(_SPLITS):
-            halves = np.array_split(rng.permutation(n), 2)
-            first, second = (_slice_values(estimation.on_rows(rows), seed) for rows in halves)
+            halves = np.array_split(np.argsort(rng.permutation(units.max() + 1)[units]), 2)
+            first, second = (values(estimation.on_rows(rows)) for rows in halves)
             gaps.append(np.resize(first, len(whole)) - np.resize(second, len(whole)))
             quarters = (estimation.on_rows(rows) for rows in np.array_split(halves[0], 2))
-            drifts.append(first.mean() - np.mean([_slice_values(q, seed).mean() for q in quarters]))
+            drifts.append(first.mean() - np.mean([values(q).mean() for q in quarters]))
             bar.update(1)
     halved = np.array(gaps) / 2
     variance = np.mean(halved.mean(axis=1) ** 2)
@@ -44,10 +57,14 @@ def sampling_margins(
     return float(margin + max(-shortfall, 0)), float(margin + max(shortfall, 0))
 
 
-def _slice_values(estimation: Estimation, seed: int) -> NDArray:
+def fewest_rows(estimation: Estimation) -> int:
+    return max(20, 4 * estimation.n_neighbors + 4)
+
+
+def _slice_values(estimation: Estimation, seed: int, n_slices: int) -> NDArray:
     """Slice values along the same directions, whichever rows `estimation` has."""
     slicer, noise = estimation.slicer(), stream(seed, "ties")
-    count = slicer.useful_slices(_SLICES)
+    count = slicer.useful_slices(n_slices)
     values: list[NDArray] = []
     for first in range(0, count, 50):
         for draw in slicer.draws(stream(seed, "interval", first), min(50, count - first)):

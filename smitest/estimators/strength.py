@@ -73,14 +73,13 @@ def measure_strength(x: NDArray, y: NDArray, strata: NDArray | None, units: NDAr
     signs = [np.sign(w[np.abs(w).argmax()]) for w in weights]
     x_weights, y_weights = (s * w / np.linalg.norm(w) for s, w in zip(signs, weights, strict=True))
     values = signs[0] * values[0], signs[1] * values[1]
-    ranked = whole.x is not both[0][0]
     return Strength(
         float(strengths[0]),
         float(strengths[1]),
         float(error),
         (x_weights, y_weights),
         values,
-        ranked,
+        whole.x.ranked,
     )
 
 

@@ -84,6 +84,14 @@ def normal_scores(rows: NDArray) -> NDArray:
     return ndtri(mid_ranks(rows).astype(float))
 
 
+def least_normal_first(rows: NDArray) -> NDArray:
+    """An order of standardised rows, by how far their skewness and kurtosis are from a normal law's."""
+    squares, n = rows * rows, rows.shape[1]
+    skews, kurtoses = np.vecdot(squares, rows) / n, np.vecdot(squares, squares) / n
+    # The logarithm lets the light tails of a ring or a mixture count as much as heavy ones.
+    return np.argsort(-(skews**2 / 6 + np.log(kurtoses.clip(1e-9) / 3) ** 2 * 3 / 8), kind="stable")
+
+
 def cosines(ranks: NDArray, count: int) -> NDArray:
     """Of each row of `mid_ranks`, with 1 to `count` half turns; shaped (rows, count, n)."""
     return np.cos(

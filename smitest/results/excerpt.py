@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..designs.plan import Plan
-from ..estimators.averaging import quick_smi
+from ..estimators.averaging import Average, Estimation, quick_average, smi_estimation
+from ..estimators.sampling_error import fewest_rows, sampling_margins
 from ..estimators.strength import Strength, large_strata, measure_strength
 from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
@@ -20,6 +21,7 @@ from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
+_INTERVAL_POINTS, _INTERVAL_SLICES = 30_000, (8, 100)  # rows times slices, and bounds on slices
 _CLIP = 4.0  # robust standard deviations, as in the test
 _ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
@@ -100,13 +102,44 @@ class Excerpt:
         return varying_columns(self.values[0]), varying_columns(self.values[1])
 
     @cached_property
-    def smi(self) -> float:
+    def _averages(self) -> list[tuple[NDArray, Estimation, Average]]:
+        """For each large stratum in which both sides vary: its rows, and the SMI on them."""
         parts, found = large_strata(self.strata, len(self.units)), []
+        # Within strata a tied column needs no ranks, whose noise would hide part of its link.
+        binned = [means for means in self.means if means is not None]
+        apart = len(parts) > 1 and (not binned or binned[-1].shape[1] == 1)
         with thread_limit(self.settings.n_jobs):
             for rows in parts:
-                x, y = (side[rows][:, varying_columns(side[rows])] for side in self.values)
-                found.append(quick_smi(x, y, self.settings))
-        return float(np.average(found, weights=list(map(len, parts))))
+                sides = (side[rows] for side in (self.sides if apart else self.values))
+                x, y = (side[:, varying_columns(side)] for side in sides)
+                if x.size and y.size:
+                    estimation = smi_estimation(x, y, self.settings)
+                    found.append((rows, estimation, quick_average(estimation)))
+        return found
+
+    @cached_property
+    def _rows_measured(self) -> int:
+        return sum(map(len, large_strata(self.strata, len(self.units))))
+
+    @property
+    def smi(self) -> float:
+        total = sum(len(rows) * average.estimate for rows, _, average in self._averages)
+        return total / self._rows_measured
+
+    @cached_property
+    def smi_margins(self) -> tuple[float, float] | None:
+        """How far a 95% interval reaches below and above it; None with too few rows."""
+        squares = np.zeros(2)
+        count = int(np.clip(_INTERVAL_POINTS // len(self.units), *_INTERVAL_SLICES))
+        with thread_limit(self.settings.n_jobs):
+            for rows, estimation, average in self._averages:
+                if len(rows) < fewest_rows(estimation):
+                    return None
+                units, error = crossed(self.units[rows]), average.mc_std_error
+                margins = sampling_margins(estimation, error, 0.05, 0, False, units, count)
+                squares += np.square(np.multiply(margins, len(rows) / self._rows_measured))
+        below, above = np.sqrt(squares).tolist()
+        return below, above
 
     @cached_property
     def strength(self) -> Strength | None:

@@ -39,6 +39,14 @@ class Lag(NamedTuple):
     pvalue: float
 
 
+class Kept(NamedTuple):
+    """What was measured on the excerpt before it was removed."""
+
+    strength: Strength | None = None
+    slices: Slices | None = None
+    smi_margins: tuple[float, float] | None = None
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IndependenceResult(Frozen):
     """The result of a test. It unpacks to ``statistic, pvalue``.
@@ -83,7 +91,7 @@ class IndependenceResult(Frozen):
     _trend: str = field(default="", repr=False)  # its direction, as a sentence
     _lags: tuple[Lag, ...] = field(default=(), repr=False)
     _excerpt: Excerpt | None = field(default=None, repr=False)
-    _kept: tuple[Strength | None, Slices | None] = field(default=(None, None), repr=False)
+    _kept: Kept = field(default=Kept(), repr=False)
     _null_curve: tuple[NDArray, NDArray] | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[float]:
@@ -115,6 +123,20 @@ class IndependenceResult(Frozen):
         return self._excerpt.smi if self._excerpt else 0.0
 
     @property
+    def smi_interval(self) -> tuple[float, float] | None:
+        """An approximate 95% interval for `smi`; None for baselines, and below 20 rows."""
+        if self.smi is None or self._smi_margins is None:
+            return None
+        below, above = self._smi_margins
+        return max(self.smi - below, 0.0), max(self.smi + above, 0.0)
+
+    @property
+    def _smi_margins(self) -> tuple[float, float] | None:
+        if self._excerpt and self._smi is not None:
+            return self._excerpt.smi_margins
+        return self._kept.smi_margins
+
+    @property
     def strength(self) -> float:
         """sqrt(1 - exp(-2 I)), from 0 to 1, for the information I on the best slice.
 
@@ -130,16 +152,17 @@ class IndependenceResult(Frozen):
     @property
     def slices(self) -> Slices | None:
         """The best pair of directions; None if x or y is constant."""
-        return Slices.of(self._excerpt) if self._excerpt else self._kept[1]
+        return Slices.of(self._excerpt) if self._excerpt else self._kept.slices
 
     def remove_data(self) -> "IndependenceResult":
         """A copy that holds none of the rows, for sharing. It can no longer draw the slice."""
         strength = self._strength and replace(self._strength, values=(np.empty(0), np.empty(0)))
-        return replace(self, _smi=self.smi, _excerpt=None, _kept=(strength, self.slices))
+        kept = Kept(strength, self.slices, self._smi_margins)
+        return replace(self, _smi=self.smi, _excerpt=None, _kept=kept)
 
     @property
     def _strength(self) -> Strength | None:
-        return self._excerpt.strength if self._excerpt else self._kept[0]
+        return self._excerpt.strength if self._excerpt else self._kept.strength
 
     @property
     def components(self) -> pd.DataFrame:
@@ -217,7 +240,12 @@ class IndependenceResult(Frozen):
         if self.smi is None:
             return []
         strength = "{:.2f} (95% interval {:.2f} to {:.2f})".format(self.strength, *self.conf_int())
-        return [("Strength", strength), ("SMI (nats)", f"{self.smi:.3f}{self._smi_scope}")]
+        smi = f"{self.smi:.2f}"
+        if self.smi_interval:
+            low, high = self.smi_interval
+            digits = int(np.clip(1 - np.log10(high - low + 1e-9), 2, 5))  # as many as it has
+            smi = f"{self.smi:.{digits}f} (95% interval {low:.{digits}f} to {high:.{digits}f})"
+        return [("Strength", strength), ("SMI (nats)", smi + self._smi_scope)]
 
     def _draw_null(self, ax: "Axes") -> None:
         null = self.null_distribution

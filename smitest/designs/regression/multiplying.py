@@ -67,6 +67,10 @@ class Adjustment:
             restored += self.units.means(left) * (self._between - self._within)
         return self._cleaned(left.T.copy(), restored.T.copy())
 
+    def on_rows(self, features: Cleaned, used: NDArray) -> Cleaned:
+        """The features, set to 0 where the column `used` is."""
+        return self._cleaned(features.values * used, features.restored * used)
+
     def products(self, x: Cleaned, y: Cleaned, partners: NDArray | None = None) -> Products:
         """Each row of x meets its own row of y, or that in `partners`, or none if that is -1."""
         if partners is not None:

@@ -19,7 +19,7 @@ class Found(NamedTuple):
     y: Space
 
     def values(self) -> tuple[NDArray, NDArray]:
-        return self.slice.x.values(self.x), self.slice.y.values(self.y)
+        return self.slice.x.values(self.x.columns), self.slice.y.values(self.y.columns)
 
 
 def best_slice(spaces: list[tuple[Space, Space]], rows: NDArray, products: bool = True) -> Found:

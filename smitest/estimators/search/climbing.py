@@ -35,13 +35,12 @@ class Projection:
     directions: NDArray
     curve: NDArray
 
-    def values(self, space: Space) -> NDArray:
-        return _combine(self.directions[None] @ space.columns)[0]
+    def values(self, columns: NDArray) -> NDArray:
+        return _combine(self.directions[None] @ columns)[0]
 
-    def shaped(self, space: Space) -> NDArray:
-        return unit_rows((self.curve @ waves(self.values(space)[None], len(self.curve))[0])[None])[
-            0
-        ]
+    def shaped(self, columns: NDArray) -> NDArray:
+        cosines = waves(self.values(columns)[None], len(self.curve))
+        return unit_rows(self.curve @ cosines)[0]
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ class Space:
     basis: NDArray
     white: NDArray
     odd: NDArray  # the directions along which this side alone is least like a normal law
+    ranked: bool  # whether the columns are normal scores
 
     @classmethod
-    def of(cls, columns: NDArray) -> "Space":
+    def of(cls, columns: NDArray, ranked: bool = False) -> "Space":
         (d, n), columns = columns.shape, columns.astype(np.float32)
         wide = d > n
         sizes, vectors = np.linalg.eigh(columns.T @ columns if wide else columns @ columns.T)
@@ -34,7 +35,7 @@ class Space:
         vectors = columns @ vectors / np.sqrt(sizes) if wide else vectors
         basis = (vectors / np.sqrt(sizes / n + _RIDGE)).T
         white = basis @ columns
-        return cls(columns, basis, white, _odd_directions(white) @ basis)
+        return cls(columns, basis, white, _odd_directions(white) @ basis, ranked)
 
     def take(self, rows: NDArray) -> "Space":
         columns, white = (unit.take(rows, axis=1) for unit in (self.columns, self.white))
@@ -46,14 +47,21 @@ class Space:
 
 def spaces(x: NDArray, y: NDArray) -> list[tuple[Space, Space]]:
     """The values with outliers pulled in; and if a column is far from normal, normal scores too."""
-    tamed, scores = [], []
-    for values in x, y:
-        rows = np.ascontiguousarray(rescale(values, standardize=True).values.T)
-        scores.append(unit_rows(normal_scores(rows)))
-        tamed.append(unit_rows(rows.clip(-_CLIP, _CLIP)))
+    tamed, scores = (
+        [standard_columns(side, ranked) for side in (x, y)] for ranked in (False, True)
+    )
     likeness = min((a * b).mean(axis=1).min() for a, b in zip(tamed, scores, strict=True))
-    pairs = [tamed] if likeness > _NEAR_NORMAL else [tamed, scores]
-    return [(Space.of(a), Space.of(b)) for a, b in pairs]
+    found = [(Space.of(tamed[0]), Space.of(tamed[1]))]
+    if likeness <= _NEAR_NORMAL:
+        found.append((Space.of(scores[0], True), Space.of(scores[1], True)))
+    return found
+
+
+def standard_columns(values: NDArray, ranked: bool) -> NDArray:
+    if ranked:
+        return unit_rows(normal_scores(np.ascontiguousarray(values.T)))
+    rows = np.ascontiguousarray(rescale(values, standardize=True).values.T)
+    return unit_rows(rows.clip(-_CLIP, _CLIP))
 
 
 def _odd_directions(white: NDArray) -> NDArray:

@@ -11,19 +11,20 @@ from numpy.typing import NDArray
 
 from ...designs.regression.multiplying import Adjustment, Cleaned
 from ...inputs.options import Settings
-from ...inputs.scaling import cosines, mid_ranks, normal_scores, unit_rows
+from ...inputs.scaling import cosines, least_normal_first, mid_ranks, normal_scores, unit_rows
 from ...inputs.seeds import fixed_stream
 from ...resampling.flips import Flipped, Products
 from ...resampling.statistic import Carriers, Scores
 from ...resampling.tails import surprise
 from ..mantel.moments import Moments
 from ..method import Multiply
+from .confirming import Curves
 from .features import principal_components
 from .sides import draw_directions, share_pairs
 from .views import ADJUSTED_VIEWS, Evidence, Pool, leading
 
 # These bound the number of products.
-_MAX_PAIRS, _MAX_SIZES, _MAX_WAVY, _LEADING, _MAX_MODIFIED = 2048, 24, 16, 4, 200
+_MAX_PAIRS, _MAX_SIZES, _MAX_WAVES, _LEADING, _MAX_MODIFIED = 2048, 24, 704, 4, 200
 _SLICES, _RAW_WAVES, _WAVES = 8, 16, 6
 _MIXED = "leading", "whitened"  # kinds whose every feature mixes the columns
 _RIDGE = 0.1  # of a column's variance, added before whitening
@@ -58,14 +59,18 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     if max(d, len(other.raw)) > 1:
         add("whitened", (components / np.sqrt(variances + _RIDGE)[:, None])[:most])
 
-    few = columns if d <= _MAX_WAVY else rng.permutation(d)[:_MAX_SIZES]
+    few = columns if d <= _MAX_SIZES else least_normal_first(unit_rows(side.source))[:_MAX_SIZES]
     bends = adjustment.residualise(np.abs(normal_scores(side.raw[few])))
     add("size", np.abs(scores[few]), few)
     add("bend", bends, few)
     add("radius", np.linalg.norm(scores, axis=0)[None])
-    few = few[:_MAX_WAVY]
-    waves = [cosines(mid_ranks(side.raw[few]), _RAW_WAVES), cosines(mid_ranks(scores[few]), _WAVES)]
-    add("waves", np.concatenate(waves, axis=1), few)
+    # Every column gets waves: of very many columns, only the slowest.
+    share = min(_MAX_WAVES / d / (_RAW_WAVES + _WAVES), 1)
+    waves = [
+        cosines(mid_ranks(rows), max(int(share * count), 2))
+        for rows, count in ((side.raw, _RAW_WAVES), (scores, _WAVES))
+    ]
+    add("waves", np.concatenate(waves, axis=1), columns)
     if d > 1:
         directions = draw_directions(rng, min(settings.n_slices or _SLICES, 4 * _SLICES), d)
         slices = mid_ranks(directions @ side.raw.clip(-4, 4))
@@ -84,7 +89,15 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
 
 
 class AdjustedEvidence(Flipped, Evidence):
-    def __init__(self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply) -> None:
+    def __init__(
+        self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply, curves: Curves | None
+    ) -> None:
+        if curves:
+            x_carriers, y_carriers = self._slice_carriers = curves.carriers
+            x, y = (
+                x | {"found": Kind(curves.x, x_carriers)},
+                y | {"found": Kind(curves.y, y_carriers)},
+            )
         usable = [view for view in ADJUSTED_VIEWS if view.name[0] in x and view.name[1] in y]
         self._x, self._y, self._multiply = x, y, multiply
         self._pool, self._moments, products = Pool(usable), [], []
@@ -112,6 +125,9 @@ class AdjustedEvidence(Flipped, Evidence):
         surprises, found = self._surprises(np.square(self._observed)[None])[0], {}
         views = [self._pool.views[place] for place in np.argsort(surprises)]
         for component, view in {view.component: view for view in views}.items():  # its best
+            if view.name[0] == "found":
+                found[component] = self._slice_carriers
+                continue
             a, b = ("linear" if name in _MIXED else name for name in view.name)
             x, y = self._x[a], self._y[b]
             squares = np.square(self._multiply(x.features, y.features).studentised().observed)

@@ -1,15 +1,18 @@
 """Search some rows for the best slice, and measure it on the others.
 
 The search never sees how the held-out rows are paired, so given its result every order of them
-that the design allows is still equally likely.
+that the design allows is still equally likely, and so is every choice of their signs.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...designs.regression.multiplying import Adjustment, Cleaned
 from ...estimators.neighbours import ksg_information
-from ...estimators.search.best import best_slice
-from ...estimators.search.space import spaces
+from ...estimators.search.best import Found, best_slice
+from ...estimators.search.space import spaces, standard_columns
 from ...estimators.slices import sorted_pair
 from ...inputs.sample import varying_columns
 from ...inputs.scaling import unit_rows
@@ -22,41 +25,71 @@ from .scoring import Surprises
 from .views import leading
 
 _SEARCH_SHARE, _MOST_SEARCHED, _MOST_HELD = 2 / 3, 2000, 1000  # of the rows
+_FEWEST_HELD = 10
 _MOST_CELLS = 2**22  # of either side, in those rows
 _MORE_NEIGHBOURS = 3  # times `n_neighbors`, since a test gains more from a low variance than bias
 _PILOT, _PILOT_DOUBT, _KSG_SKEW = 48, 1.15, 0.4  # orders that give KSG's null; its spread is raised
 
 
+class Search(NamedTuple):
+    """A slice, whose spaces hold the `searched` rows and then the `held` ones."""
+
+    found: Found
+    searched: NDArray
+    held: NDArray
+    columns: list[NDArray]  # of each side, those that vary in these rows
+
+    @classmethod
+    def run(
+        cls, x: NDArray, y: NDArray, units: NDArray, rng: np.random.Generator
+    ) -> "Search | None":
+        """None if there is nothing to search for, or nothing to confirm it on."""
+        searched, held = _split(units, max(x.shape[1], y.shape[1]), rng)
+        if x.shape[1] + y.shape[1] == 2 or len(searched) == 0 or len(held) < _FEWEST_HELD:
+            return None
+        rows = np.append(searched, held)
+        columns = [np.flatnonzero(varying_columns(side[rows])) for side in (x, y)]
+        if not all(map(len, columns)):
+            return None
+        x, y = (side[np.ix_(rows, used)] for side, used in zip((x, y), columns, strict=True))
+        found = best_slice(spaces(x, y), np.arange(len(searched)))
+        varies = all(np.ptp(values[len(searched) :]) for values in found.values())
+        return cls(found, searched, held, columns) if varies else None
+
+    def curves(self) -> NDArray:
+        """The fitted curve of each side, on the held-out rows."""
+        found = self.found
+        both = found.slice.x.shaped(found.x.columns), found.slice.y.shaped(found.y.columns)
+        return unit_rows(np.array(both)[:, len(self.searched) :])
+
+    def carriers(self) -> tuple[NDArray, NDArray]:
+        ends = self.found.slice.x, self.found.slice.y
+        x, y = (np.abs(end.directions).sum(axis=0) for end in ends)
+        return self.columns[0][leading(x)], self.columns[1][leading(y)]
+
+
 class SearchViews:
     """The KSG information on the slice, and the correlation of the curves that the search fitted."""
 
-    def __init__(self, x: NDArray, y: NDArray, units: NDArray, n_neighbors: int) -> None:
-        rng = fixed_stream("search", x, y)
-        searched, self._held = _split(units, max(x.shape[1], y.shape[1]), rng)
-        rows, count = np.append(searched, self._held), len(self._held)
-        self._columns = [np.flatnonzero(varying_columns(side[rows])) for side in (x, y)]
-        self._places = np.full(len(x), -1, np.int32)
+    def __init__(
+        self, search: Search, nobs: int, n_neighbors: int, rng: np.random.Generator
+    ) -> None:
+        self.carriers, self._held, count = search.carriers, search.held, len(search.held)
+        self._places = np.full(nobs, -1, np.int32)
         self._places[self._held] = np.arange(count)
-        self.row_cost, self._found = 100 * count / len(x), None
-        if min(len(searched), count, *map(len, self._columns)) < 1 or count < 10:
-            return
-        x, y = (side[np.ix_(rows, used)] for side, used in zip((x, y), self._columns, strict=True))
-        found = best_slice(spaces(x, y), np.arange(len(searched)))
-        u, v = (values[-count:] for values in found.values())
-        if not (np.ptp(u) and np.ptp(v)):
-            return
-        self._found, self._slices = found.slice, sorted_pair(u, v, rng)
-        self._k = min(_MORE_NEIGHBOURS * n_neighbors, count // 4)
+        self.row_cost = 100 * count / nobs
+        u, v = (values[-count:] for values in search.found.values())
+        self._slices, self._k = (
+            sorted_pair(u, v, rng),
+            min(_MORE_NEIGHBOURS * n_neighbors, count // 4),
+        )
         pilot = self._information(WithinGroups(None, count).draw(rng, _PILOT))
         self._ksg = Moments(pilot.mean(), _PILOT_DOUBT * pilot.std(), np.array(_KSG_SKEW))
-        curves = found.slice.x.shaped(found.x), found.slice.y.shaped(found.y)
-        self._f, self._g = unit_rows(np.array(curves)[:, -count:])
+        self._f, self._g = search.curves()
         skew = np.mean(self._f**3) * np.mean(self._g**3) / np.sqrt(count)
         self._curves = Moments(np.zeros(()), np.sqrt(count + 1), skew)
 
     def scores(self, orders: NDArray) -> Surprises:
-        if self._found is None:
-            return {}
         held = np.empty((len(orders), len(self._held)), np.int32)
         induce_orders(self._held, self._places, orders, held)
         correlations = np.vecdot(self._g.take(held), self._f).astype(float)
@@ -65,13 +98,31 @@ class SearchViews:
             ("held out", "curves"): surprise(correlations, *self._curves),
         }
 
-    def carriers(self) -> tuple[NDArray, NDArray]:
-        assert self._found
-        x, y = (np.abs(end.directions).sum(axis=0) for end in (self._found.x, self._found.y))
-        return self._columns[0][leading(x)], self._columns[1][leading(y)]
-
     def _information(self, orders: NDArray) -> NDArray:
         return ksg_information(self._slices, 1, orders, self._k)[:, 0]
+
+
+class Curves(NamedTuple):
+    """A search's curves as features given covariates, and the columns that carry them."""
+
+    x: Cleaned
+    y: Cleaned
+    carriers: tuple[NDArray, NDArray]
+
+
+def held_out_curves(adjustment: Adjustment, units: NDArray) -> Curves | None:
+    """Search the residuals. The curves are regressed on all rows, and then 0 on the searched ones."""
+    x, y = (adjustment.sides[role].source.T for role in "xy")
+    if (search := Search.run(x, y, units, fixed_stream("search", x, y))) is None:
+        return None
+    unseen, cleaned = np.ones((len(x), 1)), []
+    unseen[search.searched] = 0
+    ends = search.found.slice.x, search.found.slice.y
+    for end, side, used in zip(ends, (x, y), search.columns, strict=True):
+        columns = standard_columns(side[:, used], search.found.x.ranked)
+        curve = adjustment.clean(end.shaped(columns)[None].astype(float))
+        cleaned.append(adjustment.on_rows(curve, unseen))
+    return Curves(cleaned[0], cleaned[1], search.carriers())
 
 
 def _split(units: NDArray, width: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:

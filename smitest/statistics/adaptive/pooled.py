@@ -12,6 +12,7 @@ from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
 from ...inputs.scaling import unit_rows
+from ...inputs.seeds import fixed_stream
 from ...kernels.lanes import LANES
 from ...kernels.shuffling import invert_orders
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
@@ -19,11 +20,11 @@ from ...resampling.tails import surprise
 from ..method import Method, Multiply
 from . import views
 from .adjusted import AdjustedEvidence, Kind, adjusted_features
-from .confirming import SearchViews
+from .confirming import Search, SearchViews, held_out_curves
 from .extremes import CanonicalViews, PairViews
 from .linking import GraphViews
 from .scoring import OverlapViews, ProductViews, RegressionViews, StratumViews
-from .sides import Side, prepare_side, searched_count
+from .sides import Side, prepare_side, too_wide
 from .views import VIEWS, Evidence, Pool, PooledLaw, leading, pool_for
 
 _MAX_SLICES = 1000  # a side's; every one meets every column of the other side
@@ -53,8 +54,7 @@ class AdaptiveMethod(Method):
     def _finer(self) -> bool:
         """The search also covers the columns that are too many for every resample to look at."""
         (n, dx), dy = self.plan.x.shape, self.plan.y.shape[1]
-        too_wide = searched_count(dx, dy) < dx or searched_count(dy, dx) < dy
-        return n >= (_FEWEST_TO_SEARCH if too_wide else _MANY_ROWS)
+        return n >= (_FEWEST_TO_SEARCH if too_wide(dx, dy) else _MANY_ROWS)
 
     @cached_property
     def _pool(self) -> Pool:
@@ -73,10 +73,9 @@ class AdaptiveMethod(Method):
             scorers["canonical"] = CanonicalViews(*(s.features.of_kind("linear") for s in (x, y)))
             # A series cannot be divided into independent parts, and a refit has no time to search.
             units = None if self.plan.rebind else getattr(self.plan.scheme, "units", None)
-            if units is not None and len(x.searched) + len(y.searched) > 2:
-                scorers["search"] = SearchViews(
-                    x.values, y.values, units, self.settings.n_neighbors
-                )
+            rng = fixed_stream("search", x.values, y.values)
+            if units is not None and (search := Search.run(x.values, y.values, units, rng)):
+                scorers["search"] = SearchViews(search, len(units), self.settings.n_neighbors, rng)
         return Adaptive(x, y, self._pool, scorers)
 
     def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
@@ -86,7 +85,11 @@ class AdaptiveMethod(Method):
         return adjusted_features(adjustment, role, self.settings)
 
     def flip(self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply) -> Statistic:
-        return AdjustedEvidence(x, y, multiply)
+        assert self.plan.adjustment
+        found = None
+        if self._finer and not self.plan.lags:
+            found = held_out_curves(self.plan.adjustment, self.plan.units())
+        return AdjustedEvidence(x, y, multiply, found)
 
     def smi(self, statistic: float) -> float:
         return np.nan

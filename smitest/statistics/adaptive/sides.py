@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...inputs.checks import check_memory
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
-from ...inputs.scaling import mid_ranks, rescale, unit_rows
+from ...inputs.scaling import least_normal_first, mid_ranks, rescale, unit_rows
 from ...inputs.seeds import fixed_stream
 from ...kernels.lanes import LANES
 from ...kernels.products import WIDTH
@@ -18,7 +18,8 @@ from .features import Features, build_features, pack, project, tame
 from .linking import Graphs, build_graphs
 from .neighbourhoods import Windows, build_windows, cut_ranks
 
-# These bound the cost of a resample. Where a side has more columns, the search covers the rest.
+# These bound the cost of a resample. Of more columns the least normal come first, since a shape
+# mostly shows in its margins, and the search covers them all.
 _MAX_COLUMNS, _MAX_COLUMN_PAIRS = 2048, 2**14  # searched one by one
 _MAX_OVERLAP_PAIRS, _MAX_SUMMED_COLUMNS = 225, 32
 _SLICES_A_COLUMN, _SMALL_SAMPLE, _SLICES_IF_SMALL, _SLICES_IF_LARGE = 6, 500, 32, 20
@@ -50,9 +51,8 @@ def prepare_side(
     check_memory(needed, f"The adaptive test on {role}", "Use fewer rows, columns or slices.")
 
     tamed, spreads = tame(values, settings.standardize)
-    searched = (
-        np.arange(d) if d * other_width <= _MAX_OVERLAP_PAIRS else rng.permutation(d)[:n_axes]
-    )
+    all_seen = d * other_width <= _MAX_OVERLAP_PAIRS and d <= _MAX_SUMMED_COLUMNS
+    searched = np.arange(d) if all_seen else least_normal_first(tamed)[:n_axes]
     slices = project(draw_directions(rng, n_slices, d) * spreads, tamed)
     scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
     regression, overlap = _windows(
@@ -79,6 +79,11 @@ def _windows(ranks: NDArray, n_overlapping: int) -> tuple[Windows, Windows]:
     return build_windows(cells, n_cells, (n_cells // 8, 2)), build_windows(
         coarse, SIDE, OVERLAP_RUNS
     )
+
+
+def too_wide(dx: int, dy: int) -> bool:
+    """Whether there are more pairs of columns than every resample can look at in full."""
+    return dx * dy > _MAX_OVERLAP_PAIRS
 
 
 def searched_count(width: int, other_width: int) -> int:

@@ -83,6 +83,7 @@ ADJUSTED_VIEWS = (
     View(SPREAD, 2.5, "summed", ("size", "bend")),
     View(SLICES, 1, "best", ("slice waves", "leading")),
     View(SLICES, 1, "best", ("leading", "slice waves")),
+    View(SLICES, 6, "best", ("found", "found")),
     View(COLUMNS, 2.5, "best", ("waves", "leading")),
     View(COLUMNS, 2.5, "best", ("leading", "waves")),
     View(COLUMNS, 0.5, "best", ("waves", "radius")),
