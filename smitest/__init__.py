@@ -23,8 +23,9 @@ from .results.feature_result import FeatureResult
 from .results.independence_result import IndependenceResult
 from .results.screen_result import ScreenResult
 from .results.slice_result import Slices
+from .runtime.version import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "ComparisonResult",
     "EstimateResult",

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import joblib
 import numpy as np
@@ -54,3 +55,16 @@ def test_a_study_gives_the_serial_result_when_a_worker_is_killed(client, tmp_pat
     assert np.array_equal(spread.null_pvalues, serial.null_pvalues)
     assert min(workers) not in client.run(os.getpid).values()
     assert set(log.read_text().split()) == {"1"}  # one thread in each worker
+
+
+def test_tasks_are_saved_while_an_earlier_one_is_still_running(client, tmp_path):
+    def patient(x, y):
+        deadline = time.monotonic() + 30
+        while len(x) == 20 and len(list(tmp_path.glob("trials-*"))) < 5:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return 0.5
+
+    options = {"nobs": range(20, 29), "tests": patient, "n_trials": 1, "checkpoint": tmp_path}
+    with joblib.parallel_config(backend="dask"):
+        assert not power.power_study("sine", **options).n_failed.any()

@@ -47,8 +47,9 @@ def test_screening(run_page):
 
 def test_power(run_page):
     page = run_page("power.md")
-    assert len(page.study.summary_frame()) == 12
     assert 0.7 < page.analysis.power(page.nobs) < 0.9
+    assert page.low < page.nobs < page.high < 10_000
+    assert len(page.figure.axes) == 7
 
 
 def test_measures(run_page):

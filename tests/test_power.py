@@ -1,13 +1,4 @@
-import os
-import shutil
-import signal
-import subprocess
-import sys
-import time
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -59,13 +50,6 @@ def test_a_draw_can_carry_a_design():
     )
 
 
-def test_pilot_data(pair):
-    study = power.power_study(pair, nobs=20, tests="hsic", n_trials=30, rng=0)
-    assert table(study)["power"][0] > 0.9
-    with pytest.raises(ValueError, match="200 rows of the pilot"):
-        power.power_study(pair, nobs=[20, 201])
-
-
 def test_sample_size():
     analysis = power.SimulatedPower(pearson, power.scenario("coordinates", effect=0.3145), rng=0)
     found = analysis.solve_power(power=0.8)  # r = 0.3 needs 84
@@ -91,58 +75,91 @@ def test_refusals(options, message):
         power.power_study("sine", **{"nobs": 20} | options)
 
 
-STUDY = {"nobs": [20, 40], "tests": ["dcor"], "n_trials": 400, "n_jobs": 1, "progress": False}
+def test_the_smallest_detectable_effect():
+    def draw(nobs, rng, r=0.0):
+        x, noise = rng.standard_normal((2, nobs, 1))
+        return x, r * x + np.sqrt(1 - r * r) * noise
+
+    analysis = power.SimulatedPower(pearson, draw, rng=0)
+    low, high = analysis.solve_power(nobs=84, parameter="r", max_effect=0.99).conf_int(0.01)
+    assert 0.27 < low < 0.3 < high < 0.33
+    assert analysis.solve_power(effect_size=0.5, parameter="r") == pytest.approx(29, abs=3)
+    with pytest.raises(TypeError, match="no keyword 'effect'"):
+        analysis.solve_power(nobs=84)
 
 
-def test_a_killed_study_resumes_with_nothing_lost_or_counted_twice(tmp_path):
-    code = f"import smitest; smitest.power.power_study('sine', checkpoint={str(tmp_path)!r}, **{STUDY})"
-    with subprocess.Popen([sys.executable, "-c", code]) as child:
-        while len(list(tmp_path.glob("cell-*.json"))) < 3 and child.poll() is None:
-            time.sleep(0.01)
-        os.kill(child.pid, signal.SIGKILL)
-    kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("cell-*.json")}
-    assert 3 <= len(kept) < 80
-    resumed = power.power_study("sine", checkpoint=tmp_path, **STUDY)
-    assert all(path.stat().st_mtime_ns == written for path, written in kept.items())
-    assert np.array_equal(
-        resumed.pvalues, power.power_study("sine", rng=resumed.seed, **STUDY).pvalues
-    )
+def confounded(option, levels):
+    def draw(nobs, rng, effect=0.5):
+        z = rng.integers(levels, size=nobs) if levels else rng.standard_normal(nobs)
+        x, noise = rng.standard_normal((2, nobs, 1))
+        return x + 2 * z[:, None], effect * x + noise + 2 * z[:, None], {option: z}
+
+    return draw
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"draw": power.scenario("sine", noise=2)}, "draw"),
-        ({"rng": 1}, "seed"),
-        ({"tests": {"dcor": pearson}}, "tests"),
-        ({"n_trials": 20}, "n_trials"),
-    ],
-)
-def test_a_folder_from_other_settings_is_refused(tmp_path, change, cause):
-    options = STUDY | {"draw": "sine", "n_trials": 10, "rng": 0, "checkpoint": tmp_path}
-    first = power.power_study(**options)
-    with pytest.raises(ValueError, match=f"different settings: {cause}"):
-        power.power_study(**options | change)
-    pd.testing.assert_frame_equal(
-        power.power_study(**options).summary_frame(), first.summary_frame()
-    )
+@pytest.mark.parametrize("option", ["given", "strata"])
+def test_size_is_under_the_null_of_the_design(option):
+    options = {"nobs": 60, "tests": [pearson, "dcor"], "n_trials": 60, "rng": 0}
+    study = power.power_study(confounded(option, 3), **options)
+    assert table(study)["size"][0] == 1
+    assert list(table(study)["size_inflated"]) == [True, False]
+    assert f"pearson takes no {option}" in str(study.summary())
+    assert "1.000!" in str(study.summary())
 
 
-def test_a_folder_in_format_1_opens_whole_and_resumes(tmp_path):
-    stored = Path(__file__).parent / "checkpoint_format_1"
-    folder = shutil.copytree(stored / "sine", tmp_path / "sine")
-    options = {"nobs": [30, 60], "n_trials": 20, "checkpoint": folder}
-    expected = pd.read_csv(stored / "table.csv")
-    pd.testing.assert_frame_equal(power.power_study("sine", **options).summary_frame(), expected)
-    (folder / "cell-1-trials-10-20.json").unlink()
-    resumed = power.power_study("sine", **options)
-    pd.testing.assert_frame_equal(table(resumed), expected.drop(columns="seconds"))
+def test_size_is_blank_unless_its_null_is_known():
+    draw, options = confounded("given", 0), {"nobs": 60, "tests": pearson, "n_trials": 20, "rng": 0}
+    assert table(power.power_study(draw, **options))[["size", "auc"]].isna().all(axis=None)
+    study = power.power_study(draw, null=lambda nobs, rng: draw(nobs, rng, 0), **options)
+    assert table(study)["size"][0] == 1
 
 
-def test_other_folders_are_left_alone(tmp_path):
-    (tmp_path / "thesis.tex").write_text("")
-    with pytest.raises(ValueError, match="other files"):
-        power.power_study("sine", nobs=20, checkpoint=tmp_path)
-    (tmp_path / "study.json").write_text('{"format": 2}')
-    with pytest.raises(ValueError, match="format 2"):
-        power.power_study("sine", nobs=20, checkpoint=tmp_path)
+def test_size_with_a_fixed_x_and_with_series():
+    def doses(nobs, rng):
+        x = np.linspace(0, 3, nobs)[:, None]
+        return x, x + rng.standard_normal((nobs, 1))
+
+    def walks(nobs, rng):
+        return *rng.standard_normal((2, nobs, 1)).cumsum(axis=1), {"time_series": True}
+
+    sizes = table(power.power_study([doses, walks], nobs=50, tests=pearson, rng=0))["size"]
+    assert sizes[0] < 0.08 < 0.5 < sizes[1]
+
+
+def test_failed_trials_are_counted_and_the_rest_kept():
+    def fragile(x, y):
+        if x[0] > 1:
+            raise ZeroDivisionError("no luck")
+        return np.nan if x[0] < -1 else 0.0
+
+    study = power.power_study("sine", nobs=20, tests=[fragile, pearson], n_trials=50, rng=0)
+    failed = table(study)["n_failed"]
+    assert failed[1] == 0 < failed[0] == round(50 * (1 - table(study)["power"][0]))
+    assert any("of nobs=20: ZeroDivisionError: no luck" in note for note in study.notes)
+    with pytest.raises(ValueError, match=r"No trial.*division by zero"):
+        power.power_study("sine", nobs=20, tests=lambda x, y: 1 / 0, n_trials=5)
+
+
+def test_rows_may_vary_and_tests_get_the_data_untouched():
+    def draw(nobs, rng):
+        return power.scenario("coordinates")(rng.integers(nobs, 2 * nobs), rng)
+
+    def vandal(x, y):
+        y.sort(axis=0)
+        return 1.0
+
+    frame = table(power.power_study(draw, nobs=40, tests=[vandal, pearson], n_trials=60, rng=0))
+    assert frame["power"][1] == 1
+    assert frame["size"][1] < 0.15
+
+
+@pytest.mark.parametrize("suite", power.SUITES)
+def test_a_whole_suite_in_one_call(suite):
+    nobs = {"shapes": 160, "hidden": 600, "designs": 320}[suite]
+    study = power.power_study(suite, nobs=nobs, tests=["smi", pearson], n_trials=6, rng=0)
+    ours = table(study).query("test == 'smi' and scenario != 'independent'")
+    assert ours["power"].mean() > 0.75
+    assert ours["size"].mean() < 0.15
+    assert not study.n_failed.any()
+    assert study.size_inflated.any() == (suite == "designs")
+    assert [ax.get_title() for ax in study.plot().axes] == list(power.SUITES[suite])

@@ -132,10 +132,10 @@ def _advance(
     size = min(_TESTS_A_TASK, -(-len(tests) // _FEWEST_TASKS))
     tasks, found = [(step, tests[first : first + size]) for first in range(0, len(tests), size)], []
     with progress_bar(len(tests), "test", progress) as bar:
-        for some in run_tasks(screener.run, tasks, screener.settings.n_jobs):
+        for _, some in run_tasks(screener.run, tasks, screener.settings.n_jobs):
             found += some
             bar.update(len(some))
-    return found
+    return sorted(found, key=lambda tally: tally.place)
 
 
 def _corrected(tallies: list[Tally], correction: str, alpha: float) -> pd.DataFrame:

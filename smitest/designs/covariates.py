@@ -25,7 +25,7 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     where = "given z and the stratum" if "strata" in sample.labels else "given z"
     if plan.nuisance is None:
         cells = crossed(plan.strata, z.values)
-        if _is_discrete(z, cells):
+        if is_discrete(z, cells):
             return stratify(plan, cells, "values of z", where)
         plan = replace(plan, hypothesis=f"x and y are independent {where}", nuisance=Nuisance())
     else:
@@ -62,7 +62,7 @@ def split_covariates(z: Block, strata: NDArray | None) -> tuple[NDArray | None, 
     return strata, smooth, linear
 
 
-def _is_discrete(z: Block, cells: NDArray) -> bool:
+def is_discrete(z: Block, cells: NDArray) -> bool:
     def alone(codes: NDArray) -> float:
         return np.count_nonzero(np.bincount(codes) == 1) / len(codes)
 

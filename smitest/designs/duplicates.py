@@ -16,15 +16,21 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     if "clusters" in sample.labels or timed or plan.constant:
         return plan
     y = sample.model.endog[sample.origin, None] if sample.model else plan.y
-    if not _has_copies(plan.x, y):
+    if len(firsts := without_copies(plan.x, y)) == len(y):
         return plan
-    firsts = np.unique(crossed(plan.x, y), return_index=True)[1]
     note = (
         f"{sample.nobs - len(firsts):,} rows are exact duplicates of others although the data are "
         "continuous, so one copy of each was kept. If they are repeated measurements, label them "
         "with clusters=."
     )
     return replace(plan.take(firsts), design="independent rows, less duplicates", notes=(note,))
+
+
+def without_copies(x: NDArray, y: NDArray) -> NDArray:
+    """The rows to keep."""
+    if not _has_copies(x, y):
+        return np.arange(len(x))
+    return np.unique(crossed(x, y), return_index=True)[1]
 
 
 def _has_copies(x: NDArray, y: NDArray) -> bool:

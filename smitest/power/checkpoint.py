@@ -1,120 +1,131 @@
-"""Keep a study's finished trials in a folder, so that it can resume after a kill.
+"""Keep a study's finished trials in a folder, in files that are never changed.
 
 The format is described in the manual's page on power studies.
 """
 
-import hashlib
-import inspect
-import json
+import math
 import os
-from collections.abc import Mapping
-from functools import partial
+import threading
+import time
+import uuid
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from . import format_1
+from .files import read_json, write_json
+from .ledger import Cell, Ledger, Place, Record, Terms, Version, plain_cell
 
-from ..inputs.tables import read_table
-from .trials import Trials
-
-FORMAT = 1
-_SETTINGS = "study.json"
+FORMAT = 2
+_STUDY, _TRIALS = "study.json", "trials-*.json"
+_starting = threading.Lock()  # so that threads that start one folder agree on its seed
 
 
 class Checkpoint:
+    """`terms` is None for a new folder. `described` is the study.json of format 1, if any."""
+
+    terms: Terms | None
+
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = Path(folder)
-        self.settings = self._read(_SETTINGS)
-        if self.settings is None:
-            if any(path.suffix != ".part" for path in self._folder.glob("*")):
-                raise ValueError(
-                    f"{folder} holds other files and no {_SETTINGS}; use a new folder."
-                )
-        elif (found := self.settings.get("format")) != FORMAT:
-            raise ValueError(
-                f"{folder} has checkpoint format {found}; this version reads {FORMAT}."
-            )
+        self.folder, self._call = Path(folder), time.time_ns()
+        self._open()
 
-    def claim(self, trials: Trials, cells: list[dict[str, Any]], n_trials: int) -> None:
-        """Start the folder, or refuse one from a different study."""
-        settings = {
+    def start(self, terms: Terms, any_seed: bool) -> Terms:
+        """Start the folder, or refuse one with other terms. Returns those that hold."""
+        with _starting:
+            if self.terms is None:
+                self._open()
+            if self.terms and any_seed:
+                terms = terms._replace(seed=self.terms.seed)
+            stored = self.terms or terms
+            if changed := [n for n in Terms._fields if getattr(terms, n) != getattr(stored, n)]:
+                raise self.refusal(", ".join(f"{n} was {getattr(stored, n)}" for n in changed))
+            if not self._intact:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                if (damaged := self.folder / _STUDY).exists():
+                    damaged.replace(self.folder / f"study-{self._call}.damaged")
+                write_json(self.folder / _STUDY, {"format": FORMAT, **terms._asdict()})
+        self.terms = terms
+        return terms
+
+    def refusal(self, cause: str) -> ValueError:
+        return ValueError(
+            f"{self.folder} is the checkpoint of a study with different settings: {cause}. Repeat "
+            "those, or use a new folder. power.load reads what is stored."
+        )
+
+    def read(self) -> Ledger:
+        ledger = Ledger()
+        if self.described:
+            tests = [name for name, _ in self.described["tests"]]
+            cells = format_1.described_cells(self.described)
+            ledger = format_1.read_trials(self.folder, cells, tests)
+        for _, terms, part in self._parts:
+            if terms == self.terms:
+                ledger.add(part)
+        return ledger
+
+    def save(self, key: str, cell: Cell, position: int, part: Ledger) -> None:
+        """`part` holds trials of one cell, which has that position in the call's grid."""
+        assert self.terms
+        content = {
             "format": FORMAT,
-            "seed": trials.seed,
-            "alpha": trials.alpha,
-            "n_resamples": trials.n_resamples,
-            "n_trials": n_trials,
-            "tests": [[name, _identity(test)] for name, test in trials.tests.items()],
-            "cells": [{name: _plain(value) for name, value in cell.items()} for cell in cells],
-            "draw": [_fingerprint(trials, cell) for cell in cells],
+            "terms": self.terms._asdict(),
+            "order": [self._call, position],
+            "key": key,
+            "cell": plain_cell(cell),
+            "sketches": [[*place[1:], numbers] for place, numbers in part.sketches.items()],
+            "tests": [
+                {
+                    **version._asdict(),
+                    "trials": [[*at[1:], *map(_no_nan, r)] for at, r in rows.items()],
+                }
+                for version, rows in part.records.items()
+            ],
         }
-        if self.settings is None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._write(_SETTINGS, settings)
-        elif changed := [name for name in settings if settings[name] != self.settings.get(name)]:
+        write_json(self.folder / _TRIALS.replace("*", uuid.uuid4().hex), content)
+
+    def _open(self) -> None:
+        study = read_json(self.folder / _STUDY)
+        study = study if isinstance(study, dict) else {}
+        if (found := study.get("format", FORMAT)) not in (1, FORMAT):
             raise ValueError(
-                f"{self._folder} is the checkpoint of a study with different settings: "
-                f"{', '.join(changed)}. Repeat those, or use a new folder."
-                + " (draw must take all its randomness from rng.)"
-                * (changed == ["draw"])
+                f"{self.folder} has checkpoint format {found}; this version reads up to {FORMAT}."
             )
-
-    def load(self, cell: int, trials: range) -> Any:
-        return self._read(self._name(cell, trials))
-
-    def save(self, cell: int, trials: range, records: Any) -> None:
-        self._write(self._name(cell, trials), records)
-
-    @staticmethod
-    def _name(cell: int, trials: range) -> str:
-        return f"cell-{cell}-trials-{trials.start}-{trials.stop}.json"
-
-    def _read(self, name: str) -> Any:
-        try:
-            return json.loads((self._folder / name).read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValueError as error:
-            raise ValueError(f"{self._folder / name} is damaged; delete it to redo it.") from error
-
-    def _write(self, name: str, content: Any) -> None:
-        """A file appears whole or not at all."""
-        draft = self._folder / f"{name}.{os.getpid()}.part"
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump(content, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._folder / name)
+        parts = filter(None, map(_read_part, self.folder.glob(_TRIALS)))
+        self._parts = sorted(parts, key=lambda part: part[0])
+        needed = {*Terms._fields, *(("tests", "cells", "draw") if found == 1 else ())}
+        self._intact = needed <= study.keys()
+        self.described = study if self._intact and found == 1 else None
+        self.terms = self._parts[0][1] if self._parts else None
+        if self._intact:
+            self.terms = Terms(*(study[name] for name in Terms._fields))
+        paths = [p for p in self.folder.glob("[!.]*") if p.suffix not in (".part", ".damaged")]
+        #: Whether there are trials of format 1 that nothing describes.
+        self.orphans = not self.described and any(map(format_1.is_trial_file, paths))
+        if not (self.terms or self.orphans) and any(path.name != _STUDY for path in paths):
+            raise ValueError(f"{self.folder} holds other files and no study; use a new folder.")
 
 
-def _plain(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float | None) else _identity(value)
+def _read_part(path: Path) -> tuple[tuple[int, int], Terms, Ledger] | None:
+    """None for a damaged file, whose trials will be run again."""
+    try:
+        content = read_json(path)
+        key, (call, position) = content["key"], content["order"]
+        part = Ledger({key: dict(content["cell"])})
+        part.sketches = {Place(key, role, trial): row for role, trial, row in content["sketches"]}
+        for test in content["tests"]:
+            part.records[Version(*(test[name] for name in Version._fields))] = {
+                Place(key, role, trial): Record(_float(p), _float(seconds), _float(value), error)
+                for role, trial, p, seconds, value, error in test["trials"]
+            }
+        return (call, position), Terms(**content["terms"]), part
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
-def _identity(test: Any) -> str:
-    """Text that changes when a function's code or bound settings do, and not between runs."""
-    if isinstance(test, str | int | float | None | np.generic):
-        return str(test)
-    if isinstance(test, partial):
-        return _identity([test.func, test.args, test.keywords])
-    if isinstance(test, Mapping):
-        return _identity(sorted(test.items(), key=lambda item: str(item[0])))
-    if isinstance(test, list | tuple):
-        return f"({', '.join(map(_identity, test))})"
-    if not inspect.isfunction(test) or test.__module__.startswith("smitest."):
-        return getattr(test, "__qualname__", type(test).__qualname__)
-    bound = [*(test.__defaults__ or ()), *(cell.cell_contents for cell in test.__closure__ or ())]
-    simple = [v for v in [*test.__code__.co_consts, *bound] if isinstance(v, str | int | float)]
-    return f"{test.__qualname__} {_digest(repr((test.__code__.co_names, simple)).encode())}"
+def _no_nan(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _fingerprint(trials: Trials, cell: dict[str, Any]) -> str:
-    """A draw is known by its first data set, to six digits so that any machine agrees."""
-    x, y, options = trials.data(cell, 0)
-    sums = [np.nansum(np.abs(read_table(side, "draw").values), axis=0) for side in (x, y)]
-    text = " ".join(f"{total:.6g}" for side in sums for total in side) + _identity(options)
-    return _digest(text.encode())
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _float(value: float | None) -> float:
+    return math.nan if value is None else float(value)

@@ -1,50 +1,31 @@
-"""Power and sample size for one test, in the manner of statsmodels' power classes."""
+"""Power, sample size and detectable effect for one test, in the manner of statsmodels."""
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from ..inputs.checks import check_between, check_count
-from ..inputs.sample import MIN_ROWS
+from ..inputs.sample import MIN_ROWS, warn
 from ..inputs.seeds import RandomSource, resolve_seed
-from .study import make_cells, make_trials, power_study, simulate
-from .trials import read_draw, read_tests
+from ..results.power_result import PowerResult
+from .answers import EffectSize, SampleSize
+from .arguments import make_cells, read_draw, read_tests
+from .ledger import EFFECT, NoTrialError, Terms
+from .pilot.generator import Pilot
+from .solving import Axis, solve
+from .study import power_study, simulate
+from .trials import Trials, taken_by
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEWEST_ROWS = 8  # where the doubling starts
-_SCOUT_TRIALS = 40  # enough to tell which side of the target a size is on
-
-
-class SampleSize(int):
-    """A number of rows, with the uncertainty that simulation leaves in it."""
-
-    _log_error: float
-
-    def __new__(cls, nobs: int, log_error: float = 0.0) -> Self:
-        size = super().__new__(cls, nobs)
-        size._log_error = log_error
-        return size
-
-    @property
-    def nobs(self) -> int:
-        """The number as a plain integer."""
-        return int(self)
-
-    def conf_int(self, alpha: float = 0.05) -> tuple[int, int]:
-        """A 1 - alpha interval for the number that endless simulation would give."""
-        factor = math.exp(ndtri(1 - check_between("alpha", alpha) / 2) * self._log_error)
-        return math.floor(self / factor), math.ceil(self * factor)
-
-    def __repr__(self) -> str:
-        return "SampleSize({}, 95% interval {} to {})".format(int(self), *self.conf_int())
-
-    __str__ = int.__repr__
+_REFUSED_ROWS = 600  # up to which a design may have too few clusters or rows
+_FIRST_EFFECT, _LEAST_EFFECT = 0.05, 1e-12
 
 
 class SimulatedPower:
@@ -62,6 +43,8 @@ class SimulatedPower:
     >>> from smitest import power
     >>> analysis = power.SimulatedPower("dcor", "coordinates", n_trials=100, rng=0)
     >>> 12 < analysis.solve_power(power=0.8) < 20
+    True
+    >>> 0.35 < analysis.solve_power(power=0.8, nobs=50) < 0.55
     True
     """
 
@@ -82,37 +65,71 @@ class SimulatedPower:
 
     def power(self, nobs: int | Iterable[int], alpha: float = 0.05) -> Any:
         """The share of trials that reject: a float, or an array for several sample sizes."""
-        shares = self._rejections(nobs, alpha, range(self._n_trials)) / self._n_trials
+        study = self._simulate(nobs, {}, alpha, range(self._n_trials))
+        if study.n_failed.any():
+            warn(f"{study.n_failed.sum():,} failed trials count as no rejection. {study.notes[0]}")
+        shares = np.mean(study.pvalues <= alpha, axis=1)
         return shares if isinstance(nobs, Iterable) else float(shares[0])
 
     def solve_power(
-        self, power: float = 0.8, alpha: float = 0.05, *, max_nobs: int = 10_000
-    ) -> SampleSize:
-        """The number of rows at which the test has this power.
+        self,
+        power: float = 0.8,
+        alpha: float = 0.05,
+        *,
+        nobs: int | None = None,
+        effect_size: float | None = None,
+        parameter: str = "effect",
+        max_nobs: int = 10_000,
+        max_effect: float = 100.0,
+    ) -> SampleSize | EffectSize:
+        """The rows at which the test has this power; or given `nobs`, the least such effect.
 
-        It doubles the sample size until the power is passed, then fits a probit curve in log n to
-        about ``3 * n_trials`` trials around that point.
+        It steps up until the power is passed, then fits a probit curve to about ``3 * n_trials``
+        trials around that point.
+
+        Parameters
+        ----------
+        power, alpha : float
+            The power wanted, and the level.
+        nobs : int, optional
+            Solve for the effect that so many rows can detect.
+        effect_size : float, optional
+            Solve for the rows that this effect needs, in place of the draw's own.
+        parameter : str
+            The keyword of the draw that sets the effect. A pilot's is a multiple of its own.
+        max_nobs, max_effect
+            The largest values to try.
         """
         check_between("power", power, low=check_between("alpha", alpha))
-        most = min(
-            check_count("max_nobs", max_nobs, _FEWEST_ROWS),
-            getattr(self._draw, "max_nobs", max_nobs),
+        if nobs is not None and effect_size is not None:
+            raise ValueError("Give nobs or effect_size, and the other is solved for; not both.")
+        varied = nobs is not None or effect_size is not None
+        if varied and not taken_by(self._draw, {parameter: 0}):
+            raise TypeError(
+                f"The draw has no keyword {parameter!r}. Name the one that sets its effect with "
+                "parameter=."
+            )
+        if nobs is not None:
+            most = check_between("max_effect", max_effect, high=math.inf)
+            axis = Axis(_FIRST_EFFECT, _LEAST_EFFECT, most, 2, f"{parameter}={most:g}")
+            by_effect = partial(self._count_by_effect, nobs, parameter, alpha)
+            return EffectSize(*solve(by_effect, axis, power, self._n_trials))
+
+        most = check_count("max_nobs", max_nobs, _FEWEST_ROWS)
+        doubt = self._draw.doubt if isinstance(self._draw, Pilot) else None
+        limit = f"max_nobs={most:,} rows"
+        if doubt and doubt.pvalue > alpha:
+            limit += ", and the pilot may be noise, so that the size has no upper end"
+        grid = {} if effect_size is None else {parameter: effect_size}
+        by_rows, axis = (
+            partial(self._count_by_rows, grid, alpha),
+            Axis(_FEWEST_ROWS, MIN_ROWS, most, 1, limit),
         )
-        guess = self._scout(power, alpha, most)
-        sizes, hits, count = np.empty(0), np.empty(0), max(self._n_trials // 2, _SCOUT_TRIALS)
-        for step, spread in enumerate((1.6, 1.3, 1.3)):
-            tried = np.round(guess * np.array([1 / spread, spread])).clip(MIN_ROWS, most)
-            numbers = range(_SCOUT_TRIALS + step * count, _SCOUT_TRIALS + (step + 1) * count)
-            sizes = np.append(sizes, tried)
-            hits = np.append(hits, self._rejections(tried, alpha, numbers))
-            centre, error = _crossing(np.log(sizes), hits, count, power)
-            guess = float(np.exp(np.clip(centre, np.log(sizes.min() / 2), np.log(2 * sizes.max()))))
-        if guess > most:
-            raise ValueError(f"The power does not reach {power:g} within {most:,} rows.")
-        return SampleSize(max(math.ceil(guess), MIN_ROWS), min(error, 3.0))
+        rows, error = solve(by_rows, axis, power, self._n_trials)
+        return SampleSize(math.ceil(rows), error, doubt)
 
     def plot_power(self, nobs: Iterable[int], alpha: float = 0.05, **grid: Any) -> "Figure":
-        """Draw power against sample size. Keywords of `draw`, with lists of values, add curves."""
+        """Draw power against sample size. Keywords of `draw`, with lists of values, add panels."""
         study = power_study(
             self._draw, nobs=nobs, grid=grid, tests=self._tests, n_trials=self._n_trials,
             alpha=alpha, n_resamples=self._n_resamples, n_jobs=self._n_jobs,
@@ -120,35 +137,29 @@ class SimulatedPower:
         )  # fmt: skip
         return study.plot()
 
-    def _rejections(self, nobs: Any, alpha: float, numbers: range) -> NDArray:
-        trials = make_trials(self._draw, self._tests, alpha, self._n_resamples, self.seed)
-        cells = make_cells(nobs, None)
-        records = simulate(trials, cells, numbers, False, self._n_jobs, self._progress)
-        return np.sum(records[:, :, 0, 0] <= alpha, axis=1)
+    def _count_by_rows(
+        self, grid: dict[str, Any], alpha: float, values: NDArray, numbers: range
+    ) -> tuple[NDArray, NDArray]:
+        """A design may refuse very few rows, which is no power. Failing on many is an error."""
+        sizes = np.round(values)
+        try:
+            return sizes, np.sum(
+                self._simulate(sizes, grid, alpha, numbers).pvalues <= alpha, axis=1
+            )
+        except NoTrialError:
+            if sizes.max() > _REFUSED_ROWS:
+                raise
+            return sizes, np.zeros(len(sizes))
 
-    def _scout(self, power: float, alpha: float, most: int) -> float:
-        nobs = min(_FEWEST_ROWS, most)
-        while (
-            found := self._rejections(nobs, alpha, range(_SCOUT_TRIALS))[0] / _SCOUT_TRIALS
-        ) < power:
-            if nobs == most and found > power - 0.15:
-                break
-            if nobs == most:
-                raise ValueError(
-                    f"The power does not reach {power:g} within {most:,} rows, the limit of "
-                    f"max_nobs or of the pilot data: there it is about {found:.2f}."
-                )
-            nobs = min(2 * nobs, most)
-        return nobs / math.sqrt(2)
+    def _count_by_effect(
+        self, nobs: int, parameter: str, alpha: float, values: NDArray, numbers: range
+    ) -> tuple[NDArray, NDArray]:
+        study = self._simulate(nobs, {parameter: values.tolist()}, alpha, numbers)
+        return values, np.sum(study.pvalues <= alpha, axis=1)
 
-
-def _crossing(logs: NDArray, hits: NDArray, count: int, power: float) -> tuple[float, float]:
-    """Where a probit line reaches `power`, and its standard error, by Berkson's weighted fit."""
-    shares = (hits + 0.5) / (count + 1)
-    probits = ndtri(shares) - ndtri(power)
-    weights = count * np.exp(-(ndtri(shares) ** 2)) / (2 * np.pi * shares * (1 - shares))
-    centre, level = np.average(logs, weights=weights), np.average(probits, weights=weights)
-    spread = max(weights @ (logs - centre) ** 2, 1e-9)
-    slope = max(weights @ ((logs - centre) * probits) / spread, 0.05)
-    offset = -level / slope
-    return float(centre + offset), float(np.sqrt(1 / weights.sum() + offset**2 / spread) / slope)
+    def _simulate(
+        self, nobs: Any, grid: dict[str, Any], alpha: float, numbers: range
+    ) -> PowerResult:
+        trials = Trials(self._draw, None, self._tests, Terms(self.seed, alpha, self._n_resamples))
+        cells = make_cells(self._draw, nobs, grid)
+        return simulate(trials, cells, numbers, (EFFECT,), self._n_jobs, self._progress)

@@ -1,87 +1,20 @@
-"""A catalogue of ways for x and y to depend."""
+"""Named ways for x and y to depend, and suites of them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..inputs.checks import check_between, check_choice, check_count
-
-Pair = tuple[NDArray, NDArray]
-#: From standard normal x and a generator, to x and the signal in y.
-Model = Callable[[NDArray, np.random.Generator], Pair]
-
-
-def _ridge(link: Callable[[NDArray], NDArray]) -> Model:
-    return lambda x, rng: (x, link(x.sum(axis=1, keepdims=True) / np.sqrt(x.shape[1])) + 0 * x)
-
-
-def _in_first_column(shape: Callable[[NDArray, np.random.Generator], Pair]) -> Model:
-    def model(x: NDArray, rng: np.random.Generator) -> Pair:
-        signal = np.zeros_like(x)
-        x[:, 0], signal[:, 0] = shape(x, rng)
-        return x, signal
-
-    return model
-
-
-def _two_features(x: NDArray, rng: np.random.Generator) -> Pair:
-    halves = np.array_split(x, min(2, x.shape[1]), axis=1)
-    return x, np.hstack([half.sum(axis=1, keepdims=True) + 0 * half for half in halves]) / x.shape[
-        1
-    ]
-
-
-def _low_rank(x: NDArray, rng: np.random.Generator) -> Pair:
-    shared, loadings = rng.standard_normal((len(x), 2)), rng.standard_normal((2, 2, x.shape[1]))
-    return x + shared @ loadings[0], shared @ loadings[1]
-
-
-def _curve(turns: float, inner: float) -> Model:
-    def shape(x: NDArray, rng: np.random.Generator) -> Pair:
-        along = rng.random(len(x))
-        radius, angle = 5 * (inner + (1 - inner) * along), 2 * np.pi * turns * along
-        return radius * np.cos(angle), radius * np.sin(angle)
-
-    return _in_first_column(shape)
-
-
-def _checkerboard(x: NDArray, rng: np.random.Generator) -> Pair:
-    column = rng.integers(4, size=len(x))
-    row = (column + 2 * rng.integers(2, size=len(x))) % 4
-    return column + rng.random(len(x)), 4 * (row + rng.random(len(x)))
-
-
-_MODELS: dict[str, tuple[str, Model]] = {
-    "one_feature": ("published: every column of y follows the sum of x", _ridge(lambda s: s)),
-    "two_features": ("published: each half of y follows that half of x", _two_features),
-    "low_rank": ("published: x and y share two hidden factors", _low_rank),
-    "coordinates": ("published: y = x + noise", lambda x, rng: (x, x)),
-    "quadratic": ("y follows the square of the sum of x", _ridge(lambda s: s**2 / 2)),
-    "sine": ("y follows a sine of the sum of x", _ridge(lambda s: np.sin(3 * s))),
-    "step": ("y follows the sign of the sum of x", _ridge(np.sign)),
-    "one_column": (
-        "one column of y follows a cosine of one column of x",
-        _in_first_column(lambda x, rng: (x[:, 0], 1.5 * np.cos(2.5 * x[:, 0]))),
-    ),
-    "interaction": (
-        "one column of y is the product of the first and last of x",
-        _in_first_column(lambda x, rng: (x[:, 0], x[:, 0] * x[:, -1])),
-    ),
-    "circle": ("the first columns lie on a circle", _curve(turns=1, inner=1)),
-    "spiral": ("the first columns lie on a spiral", _curve(turns=2, inner=0)),
-    "checkerboard": ("the first columns fill a checkerboard", _in_first_column(_checkerboard)),
-    "heteroscedastic": (
-        "the spread of y grows with the first column of x",
-        lambda x, rng: (x, np.exp(x[:, :1] / 2) * rng.standard_normal(x.shape)),
-    ),
-    "independent": ("no dependence", lambda x, rng: (x, 0 * x)),
-}
+from .catalogue import DESIGNS, HIDDEN, SHAPES, design_link
 
 #: Each scenario's name and description.
-SCENARIOS = MappingProxyType({name: text for name, (text, _) in _MODELS.items()})
+SCENARIOS = MappingProxyType({name: row[0] for name, row in (SHAPES | HIDDEN | DESIGNS).items()})
+#: The names of each suite's scenarios.
+SUITES = MappingProxyType(
+    {"shapes": tuple(SHAPES), "hidden": tuple(HIDDEN), "designs": tuple(DESIGNS)}
+)
 
 
 @dataclass(frozen=True)
@@ -100,16 +33,36 @@ class Scenario:
         if self.noise != 0:
             check_between("noise", self.noise, high=np.inf)
 
-    def __call__(self, nobs: int, rng: np.random.Generator | int | None, **changes: float) -> Pair:
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """Numbers of rows over which power rises, for a study that gives no `nobs`."""
+        if self.name in SHAPES:
+            return 20, 40, 80, 160
+        return (150, 300, 600) if self.name in HIDDEN else (80, 160, 320)
+
+    def __call__(
+        self, nobs: int, rng: np.random.Generator | int | None, **changes: float
+    ) -> tuple[Any, ...]:
         if changes:
             return replace(self, **changes)(nobs, rng)  # type: ignore[arg-type]
         rng, shape = np.random.default_rng(rng), (check_count("nobs", nobs), self.d)
-        x, signal = _MODELS[self.name][1](rng.standard_normal(shape), rng)
+        x = rng.standard_normal(shape)
+        if self.name in DESIGNS:
+            backdrop = DESIGNS[self.name][1](shape, rng)
+            y = self.effect * design_link(x) + self.noise * rng.standard_normal(shape)
+            return x + backdrop.x, y + backdrop.y, backdrop.options
+        model = HIDDEN[self.name].model if self.name in HIDDEN else SHAPES[self.name][1]
+        x, signal = model(x, rng)
         return x, self.effect * signal + self.noise * rng.standard_normal(shape)
 
 
-def scenario(name: str, *, d: int = 1, noise: float = 1.0, effect: float = 1.0) -> Scenario:
+def scenario(
+    name: str, *, d: int | None = None, noise: float = 1.0, effect: float = 1.0
+) -> Scenario:
     """One of `SCENARIOS`: x has d columns, and y is ``effect * signal + noise * normal``.
+
+    By default d is 1, but a hidden link has its own. A design's draw returns a third item, the
+    options that tell a test of the design.
 
     Examples
     --------
@@ -118,4 +71,5 @@ def scenario(name: str, *, d: int = 1, noise: float = 1.0, effect: float = 1.0) 
     >>> y.shape
     (100, 3)
     """
-    return Scenario(name, d, noise, effect)
+    usual = HIDDEN[name].d if name in HIDDEN else 1
+    return Scenario(name, usual if d is None else d, noise, effect)

@@ -1,124 +1,147 @@
-"""One simulated trial: draw a data set, and run every test on it."""
+"""One simulated trial: draw a data set, and run tests on it."""
 
+import copy
 import inspect
 import numbers
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..api.independence import dcor_test, hsic_test, smi_test
-from ..inputs.checks import check_choice
+from ..api.independence import smi_test
+from ..inputs.checks import check_between, check_count
 from ..inputs.seeds import stream
-from ..statistics import STATISTICS
-from .pilot import from_pilot
-from .scenarios import scenario
+from .arguments import OWN_TESTS, Draw, Suite
+from .ledger import BUILT_NULL, EFFECT, GIVEN_NULL, Cell, Ledger, Place, Record, Terms, Version
+from .null_data import Data, build_null
+from .pilot.generator import Pilot
+from .scenarios import Scenario
+from .sketches import sketch
 
-OWN_TESTS: dict[str, Callable[..., Any]] = {
-    "smi": smi_test,
-    "hsic": hsic_test,
-    "dcor": dcor_test,
-}
-
-
-def read_draw(draw: Any) -> Callable[..., Any]:
-    if isinstance(draw, str):
-        return scenario(draw)
-    if isinstance(draw, tuple) and len(draw) == 2:
-        return from_pilot(*draw)
-    if not callable(draw):
-        raise TypeError(
-            "draw must be a function draw(nobs, rng) -> (x, y), a scenario's name, or pilot data "
-            f"(x, y); got {type(draw).__name__}."
-        )
-    return draw
-
-
-def read_tests(tests: Any) -> dict[str, Any]:
-    """Name each test, which is a statistic's name or a callable."""
-    if isinstance(tests, Mapping):
-        pairs = [(str(name), test) for name, test in tests.items()]
-    else:
-        listed = [tests] if isinstance(tests, str) or callable(tests) else list(tests)
-        pairs = [(_name_of(test), test) for test in listed]
-    for _, test in pairs:
-        if not callable(test):
-            check_choice("A test that is not a function", test, OWN_TESTS | STATISTICS)
-    if not pairs or len(dict(pairs)) < len(pairs):
-        raise ValueError("tests needs at least one test, each with its own name; pass a dict.")
-    return dict(pairs)
+Wanted = dict[Place, list[Version]]  # data sets, and the tests to run on each
+_LONGEST_ERROR = 200  # characters
 
 
 @dataclass(frozen=True)
 class Trials:
     """Everything that decides a trial but its cell of the grid and its number."""
 
-    draw: Callable[..., Any]
+    draws: Draw | Suite
+    null: Draw | None
     tests: dict[str, Any]
-    alpha: float
-    n_resamples: int
-    seed: int
+    terms: Terms
 
-    def data(self, cell: Mapping[str, Any], trial: int, purpose: str = "trial") -> tuple[Any, ...]:
-        parameters = {name: value for name, value in cell.items() if name != "nobs"}
-        drawn = self.draw(
-            cell["nobs"], stream(self.seed, purpose, cell["nobs"], trial), **parameters
+    def __post_init__(self) -> None:
+        alpha = check_between("alpha", self.terms.alpha)
+        count = check_count("n_resamples", self.terms.n_resamples)
+        if alpha * (count + 1) < 1 and any(isinstance(t, str) for t in self.tests.values()):
+            raise ValueError(
+                f"With n_resamples={count} no p-value can reach alpha={alpha:g}; use "
+                f"{round(10 / alpha) - 1:,}."
+            )
+
+    @property
+    def null_role(self) -> str:
+        return BUILT_NULL if self.null is None else GIVEN_NULL
+
+    def draw_of(self, cell: Cell) -> Draw:
+        return self.draws[cell["scenario"]] if isinstance(self.draws, dict) else self.draws
+
+    def data(self, cell: Cell, place: Place) -> Data | None:
+        """None where the null cannot be built."""
+        draw = self.draw_of(cell)
+        if place.role == GIVEN_NULL and self.null:
+            return self.drawn(self.null, cell, place.trial, "null", strict=False)
+        data = self.drawn(draw, cell, place.trial)
+        if place.role == EFFECT:
+            return data
+        if data.options and isinstance(draw, Scenario | Pilot):
+            return self.drawn(draw, cell | {"effect": 0}, place.trial, "null")
+        again = partial(self.drawn, draw, cell, place.trial, "null")
+        return build_null(
+            data, again, stream(self.terms.seed, "shuffle", cell["nobs"], place.trial)
         )
+
+    def drawn(
+        self, draw: Draw, cell: Cell, trial: int, purpose: str = "trial", strict: bool = True
+    ) -> Data:
+        """Unless `strict`, the draw gets only those parameters of the cell that it takes."""
+        own = {"nobs", "scenario"} if isinstance(self.draws, dict) else {"nobs"}
+        parameters = {name: value for name, value in cell.items() if name not in own}
+        if not strict:  # a null has no effect to vary
+            parameters = taken_by(draw, parameters)
+            if isinstance(draw, Scenario | Pilot):
+                parameters.pop("effect", None)
+        rng = stream(self.terms.seed, purpose, cell["nobs"], trial)
+        drawn = draw(cell["nobs"], rng, **parameters)
         if not isinstance(drawn, tuple | list) or len(drawn) not in (2, 3):
             raise TypeError("draw must return (x, y), or (x, y, options) with a dict of options.")
-        return (*drawn, {})[:3]
+        return Data(drawn[0], drawn[1], dict(*drawn[2:]))
 
-    def run(
-        self, cell: Mapping[str, Any], trials: range, with_null: bool
-    ) -> list[list[list[float]]]:
-        """For each trial and test: its p-value, its seconds, and its p-value under independence."""
-        records = []
-        for trial in trials:
-            x, y, options = self.data(cell, trial)
-            seed = int(stream(self.seed, "test", cell["nobs"], trial).integers(2**48))
-            rows = []
-            for name in self.tests:
-                began = time.perf_counter()
-                rows.append([self._pvalue(name, x, y, options, seed), time.perf_counter() - began])
-            if with_null:  # y from a second draw keeps its own structure, in time for instance
-                other = self.data(cell, trial, "null")[1]
-                if isinstance(other, pd.Series | pd.DataFrame) and hasattr(y, "set_axis"):
-                    other = other.set_axis(y.index)
-                for name, row in zip(self.tests, rows, strict=True):
-                    row.append(self._pvalue(name, x, other, options, seed + 1))
-            records.append(rows)
-        return records
+    def run(self, cell: Cell, wanted: Wanted, sketched: bool) -> Ledger:
+        """A draw or a test that raises, or gives NaN, fails that trial alone."""
+        found = Ledger()
+        for place, versions in wanted.items():
+            try:
+                data, blank = self.data(cell, place), Record()
+            except Exception as error:
+                data, blank = None, Record(error=f"in the draw, {_describe(error)}")
+            if sketched and data:
+                found.sketches[place] = sketch(data)
+            for version in versions:
+                record = self.test(version.test, data, cell, place) if data else blank
+                found.records.setdefault(version, {})[place] = record
+        return found
 
-    def _pvalue(self, name: str, x: Any, y: Any, options: dict[str, Any], seed: int) -> float:
-        test = self.tests[name]
+    def test(self, name: str, data: Data, cell: Cell, place: Place) -> Record:
+        seeds = stream(self.terms.seed, "test", cell["nobs"], place.trial)
+        seed, test = int(seeds.integers(2**48)) + (place.role != EFFECT), self.tests[name]
         if isinstance(test, str):
             # So many exceedances rule out rejection, so stopping there changes no decision.
-            enough = max(10, int(self.alpha * (self.n_resamples + 1) + 1e-9) + 1)
-            shared = {"n_resamples": self.n_resamples, "stop_after": enough, "progress": False}
-            function: Any = OWN_TESTS.get(test) or partial(smi_test, estimator=test)
-            result = function(x, y, rng=seed, **shared | options)
+            enough = max(10, int(self.terms.alpha * (self.terms.n_resamples + 1) + 1e-9) + 1)
+            options = {"n_resamples": self.terms.n_resamples, "stop_after": enough}
+            options |= {"progress": False, "rng": seed} | data.options
+            test = OWN_TESTS.get(test) or partial(smi_test, estimator=test)
         else:
-            result = test(x, y, **({"rng": seed} if _takes_rng(test) else {}), **options)
-        pair = isinstance(result, tuple) and len(result) > 1
-        pvalue = getattr(result, "pvalue", result[1] if pair else result)
-        pvalue = pvalue.item() if isinstance(pvalue, np.ndarray) and pvalue.size == 1 else pvalue
-        if not isinstance(pvalue, numbers.Real) or not 0 <= float(pvalue) <= 1:
-            raise ValueError(
-                f"The test {name!r} must return a p-value, (statistic, pvalue), or an object with "
-                f".pvalue; got {pvalue!r}."
-            )
-        return float(pvalue)
+            data = copy.deepcopy(data)  # it may sort or scale them in place
+            options = taken_by(test, data.options)
+            options |= {"rng": seed} if "rng" in inspect.signature(test).parameters else {}
+        began = time.perf_counter()
+        try:
+            result = test(data.x, data.y, **options)
+        except Exception as error:
+            return Record(error=_describe(error))
+        return _record(name, result, time.perf_counter() - began)
 
 
-def _name_of(test: Any) -> str:
-    return (
-        test if isinstance(test, str) else getattr(getattr(test, "func", test), "__name__", "test")
-    )
+def taken_by(function: Callable[..., Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return dict(keywords)
+    return {name: value for name, value in keywords.items() if name in parameters}
 
 
-def _takes_rng(test: Callable[..., Any]) -> bool:
-    return "rng" in inspect.signature(test).parameters
+def _record(name: str, result: Any, seconds: float) -> Record:
+    statistic, pvalue = result[:2] if isinstance(result, tuple) and result[1:] else (None, result)
+    pvalue = _scalar(getattr(result, "pvalue", pvalue))
+    if pvalue is None or pvalue < 0 or pvalue > 1:
+        raise ValueError(
+            f"The test {name!r} must return a p-value, (statistic, pvalue), or an object with "
+            f".pvalue; got {result!r}."
+        )
+    if np.isnan(pvalue):
+        return Record(error="its p-value was NaN")
+    statistic = _scalar(getattr(result, "statistic", statistic))
+    return Record(pvalue, seconds, np.nan if statistic is None else statistic)
+
+
+def _scalar(value: Any) -> float | None:
+    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    return float(value) if isinstance(value, numbers.Real) else None
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]

@@ -1,1 +1,1 @@
-"""Threads, worker processes and progress bars."""
+"""Threads, worker processes, progress bars and the version."""

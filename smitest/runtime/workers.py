@@ -12,8 +12,8 @@ _WORKER_START = 5.0  # seconds for a new process to import the package and load 
 
 def run_tasks(
     function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None
-) -> Iterator[Any]:
-    """Yield ``function(*task)`` in order.
+) -> Iterator[tuple[int, Any]]:
+    """Yield each task's place and ``function(*task)``, as they finish.
 
     A back end chosen with ``joblib.parallel_config`` gets every task. Otherwise the first tasks run
     here, which fills the cache of compiled kernels, and with `n_jobs` unset workers are started
@@ -30,20 +30,26 @@ def run_tasks(
             with thread_limit(n_jobs):
                 result = function(*tasks[done])
             left = (time.monotonic() - began) * (len(tasks) - done - 1)
-            yield result
+            yield done, result
             done += 1
             if cores != 1 and (n_jobs or (done > 1 and left > 2 * _WORKER_START)):
                 break
     if done < len(tasks):
-        calls = (joblib.delayed(_on_one_thread)(function, *task) for task in tasks[done:])
+        calls = (
+            joblib.delayed(_on_one_thread)(i, function, *tasks[i]) for i in range(done, len(tasks))
+        )
         jobs, streams = n_jobs or configured_jobs or -1, backend.supports_return_generator
-        how = {"return_as": "generator" if streams else "list", "max_nbytes": None}
+        how = {
+            "return_as": "generator_unordered" if streams else "list",
+            "max_nbytes": None,
+            "batch_size": 1,
+        }
         with start_method_kept(), joblib.Parallel(jobs, **how) as pool:
-            # A back end that cannot stream gets a few tasks at a time, so that results still arrive.
-            while some := list(islice(calls, len(tasks) if streams else 4 * cores)):
+            # A back end that cannot stream gets one task a worker, so that results still arrive.
+            while some := list(islice(calls, len(tasks) if streams else cores)):
                 yield from pool(some)
 
 
-def _on_one_thread(function: Callable[..., Any], *args: Any) -> Any:
+def _on_one_thread(place: int, function: Callable[..., Any], *args: Any) -> tuple[int, Any]:
     with thread_limit(1):
-        return function(*args)
+        return place, function(*args)

@@ -62,6 +62,15 @@ class Search(NamedTuple):
         both = found.slice.x.shaped(found.x.columns), found.slice.y.shaped(found.y.columns)
         return unit_rows(np.array(both)[:, len(self.searched) :])
 
+    def columns_of(self, x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
+        """All rows, standardised as the slice expects."""
+        ranked, (i, j) = self.found.x.ranked, self.columns
+        return standard_columns(x[:, i], ranked), standard_columns(y[:, j], ranked)
+
+    def values_on(self, x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
+        u, v = self.columns_of(x, y)
+        return self.found.slice.x.values(u), self.found.slice.y.values(v)
+
     def carriers(self) -> tuple[NDArray, NDArray]:
         ends = self.found.slice.x, self.found.slice.y
         x, y = (np.abs(end.directions).sum(axis=0) for end in ends)
@@ -118,8 +127,7 @@ def held_out_curves(adjustment: Adjustment, units: NDArray) -> Curves | None:
     unseen, cleaned = np.ones((len(x), 1)), []
     unseen[search.searched] = 0
     ends = search.found.slice.x, search.found.slice.y
-    for end, side, used in zip(ends, (x, y), search.columns, strict=True):
-        columns = standard_columns(side[:, used], search.found.x.ranked)
+    for end, columns in zip(ends, search.columns_of(x, y), strict=True):
         curve = adjustment.clean(end.shaped(columns)[None].astype(float))
         cleaned.append(adjustment.on_rows(curve, unseen))
     return Curves(cleaned[0], cleaned[1], search.carriers())

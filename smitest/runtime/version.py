@@ -1,0 +1,3 @@
+"""The version of the package, which summaries and checkpoints state."""
+
+VERSION = "0.2.0"
