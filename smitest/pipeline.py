@@ -104,9 +104,9 @@ def bind(method: Method, y_side: Any = None) -> Statistic:
 def _bind_to_orders(method: Method, y_side: Any) -> Statistic:
     plan = method.plan
     x, y = (plan.x, "x", plan.y.shape[1]), (plan.y, "y", plan.x.shape[1])
-    if plan.rebind is not None:
-        x_side = method.prepare(*x)
-        statistic = plan.rebind(lambda new: method.bind(x_side, method.prepare(new, *y[1:])))
+    if plan.refit:  # a refit moves residuals between strata, so they are not centred within those
+        y_side = type(method)(method.settings, replace(plan, strata=None)).prepare(*y)
+        statistic = plan.refit(method.bind(method.prepare(*x), y_side))
     elif y_side is not None:
         statistic = method.bind(method.prepare(*x), y_side)
     else:
@@ -204,7 +204,11 @@ def _with_outcome(
     plan, components, carriers, lags = method.plan, [], {}, []
     if statistic.components:
         pvalues = outcome.adjusted("component", statistic)
-        carriers = statistic.carriers(statistic.identity()) if min(pvalues) <= NAMING_LEVEL else {}
+        named = [
+            name for name, p in zip(statistic.components, pvalues, strict=True) if p <= NAMING_LEVEL
+        ]
+        with thread_limit(1):
+            carriers = statistic.carriers(statistic.identity(), named) if named else {}
         figures = zip(
             outcome.observed.parts["component"][0].tolist(), pvalues.tolist(), strict=True
         )
@@ -229,6 +233,6 @@ def _with_outcome(
         _lags=tuple(lags),
         _excerpt=excerpt,
         _smi_scope=scope,
-        _trend=excerpt.trend(*next(iter(carriers.values()))) if carriers else "",
+        _trend_columns=carriers.get(next(iter(statistic.components), "")),
         _null_curve=null_curve(outcome.law, statistic.report) if outcome.law else None,
     )

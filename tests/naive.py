@@ -7,6 +7,7 @@ from scipy.interpolate import BSpline
 from scipy.special import digamma
 from scipy.stats import norm, rankdata
 
+from smitest.statistics.adaptive.templates import choose_templates, template_values
 from smitest.statistics.mantel.moments import mantel_moments
 
 
@@ -90,13 +91,46 @@ def memberships(cells, n_cells, run):
     return ((cells[:, None] >= starts) & (cells[:, None] < starts + run)).astype(float)
 
 
-def shuffle(uniforms):
+def shuffle(seed, n):
     order = []
-    for i, uniform in enumerate(uniforms):
+    for i in range(n):
+        bits = (seed + (i + 1) * 0x9E3779B97F4A7C15) % 2**64
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+        j = ((bits ^ bits >> 31) >> 32) * (i + 1) >> 32
         order.append(i)
-        j = int(uniform * (i + 1))
         order[i], order[j] = order[j], order[i]
     return order
+
+
+def rescaled(data):
+    deviations = data - np.median(data, axis=0)
+    typical = np.array([np.quantile(np.abs(c[c != 0]), 0.5, method="lower") for c in deviations.T])
+    return deviations / deviations.clip(-15 * typical, 15 * typical).std(axis=0)
+
+
+def waves(rows, count):
+    found = np.cos(np.multiply.outer(np.arange(1, count + 1), np.tanh(0.85 * rows) + 1) * np.pi / 2)
+    return found - found.mean(axis=-1, keepdims=True)
+
+
+def climb(values, whites, counts, steps):
+    """The two curves, of unit length, after so many steps."""
+    for _ in range(steps + 1):
+        values = [unit(side) for side in values]
+        left, _, right = np.linalg.svd(waves(values[0], counts[0]) @ waves(values[1], counts[1]).T)
+        curves, slopes = [], []
+        for side, weights in zip(values, (left[:, 0], right[0]), strict=True):
+            curve = weights @ waves(side, len(weights))
+            moved = weights @ waves(np.append(side - 1e-5, side + 1e-5), len(weights))
+            curves.append(curve / np.linalg.norm(curve))
+            slopes.append(np.diff(moved.reshape(2, -1), axis=0)[0] / 2e-5 / np.linalg.norm(curve))
+        rho = curves[0] @ curves[1]
+        for i in 0, 1:
+            step = whites[i] @ (slopes[i] * (curves[1 - i] - rho * curves[i]))
+            step /= max(rho, 0.2) * slopes[i] @ slopes[i]
+            values[i] = values[i] + step / max(np.linalg.norm(step) / 0.5, 1) @ whites[i]
+    return curves
 
 
 def unit(columns):
@@ -151,10 +185,10 @@ def along_edges(edges, features):
 
 def adaptive_side(data, directions):
     """The n x n matrix of each kind of feature, and lists of those of windows and of columns."""
-    (n, d), deviations = data.shape, data - np.median(data, axis=0)
-    typical = [np.quantile(np.abs(c[c != 0]), 0.5, method="lower") for c in deviations.T]
-    scale = deviations.clip(-15 * np.array(typical), 15 * np.array(typical)).std(axis=0)
-    tamed = unit((deviations / scale).clip(-4, 4))
+    (n, d), tails = data.shape, data
+    if d == 1 and (code := choose_templates(np.sort(data.T)).item()) >= 0:
+        data, tails = (values[data.argsort(0).argsort(0)] for values in template_values(code, n))
+    tamed = unit(rescaled(data).clip(-4, 4))
     ranks = (rankdata(tamed, axis=0) - 0.5) / n
     scores = unit(tamed + np.sqrt(12) * ranks)
     sizes = np.abs(np.hstack([tamed, unit(tamed @ directions.T)]))
@@ -175,7 +209,7 @@ def adaptive_side(data, directions):
         "radius": np.outer(radius, radius),
         "scores": scores,
         "columns": [np.outer(column, column) for column in scores.T],
-        "unclipped": [np.outer(column, column) for column in data.T],
+        "unclipped": [np.outer(column, column) for column in tails.T],
         "regression": [windows(32, 4), windows(32, 2)],
         "overlap": [windows(16, 4), windows(16, 2)],
         "graphs": [neighbour_edges(p) for p in [scores, *scores.T[:, :, None][: d * (1 < d < 5)]]],

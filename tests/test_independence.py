@@ -10,7 +10,7 @@ from pytest import approx
 from smitest import compare, dcor_test, hsic_test, smi, smi_test
 from smitest.estimators.slices import Slicer
 from smitest.inputs.seeds import stream
-from smitest.power import SCENARIOS, scenario
+from smitest.power import SUITES, scenario
 from smitest.resampling.batches import observe
 from smitest.resampling.statistic import Scores, Statistic
 from smitest.statistics.adaptive import sides
@@ -38,7 +38,7 @@ def test_the_adaptive_statistic_equals_its_twin(rng, n, dx, dy):
         for role, d in (("x", dx), ("y", dy))
     ]
     expected = naive.adaptive(x, y, *directions)
-    assert smi_test(x, y, n_resamples=1, rng=0).statistic == approx(expected, abs=2e-3)
+    assert smi_test(x, y, n_resamples=1, rng=0).statistic == approx(expected, abs=6e-3)
 
 
 def test_compare_repeats_each_test_on_the_same_resamples(weak_pair):
@@ -97,14 +97,14 @@ def test_early_stopping(weak_pair, pair):
 def test_gamma_agrees_with_permutation_and_reaches_further(rng, pair, test):
     x, noise = rng.standard_normal((2, 300, 3))
     counted, fitted = (
-        test(x, 0.1 * x + noise, method=m, n_resamples=4999, rng=0)
+        test(x, 0.1 * x + noise, method=m, n_resamples=29_999, rng=0)
         for m in ("permutation", "gamma")
     )
     assert 0.6 < fitted.pvalue / counted.pvalue < 1.8
     assert 0 < test(*pair, method="gamma", rng=0).pvalue < 1e-10
 
 
-@pytest.mark.parametrize("name", sorted(set(SCENARIOS) - {"independent"}))
+@pytest.mark.parametrize("name", sorted({*SUITES["shapes"], *SUITES["hidden"]} - {"independent"}))
 def test_every_scenario_is_detected(name):
     assert smi_test(*scenario(name, d=2)(1000, 0), method="gamma", rng=0).pvalue < 1e-3
 

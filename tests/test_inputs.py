@@ -70,7 +70,7 @@ def read_only(array):
 def test_types_and_layouts_give_the_same_result(rng, convert):
     x, y = rng.integers(0, 120, (60, 2)).astype(float), rng.standard_normal((60, 2))
     expected, given = figures(x, y), convert(x)
-    kernels = sorting.sort_projections, knn.plane_estimates, products.squared_products
+    kernels = sorting.sort_projections, knn.plane_estimates, products.summed_products
     before, compiled = repr(given), [len(kernel.compiled) for kernel in kernels]
     assert figures(given, y) == approx(expected, abs=1e-9)
     assert repr(given) == before

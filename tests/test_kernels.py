@@ -6,18 +6,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import chisquare
 
 from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
+from smitest.estimators.search import climbing
+from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
 from smitest.inputs.labels import Groups, crossed
-from smitest.kernels import cells, scanning, splines, windows
-from smitest.kernels.graphs import edge_products
+from smitest.inputs.scaling import rescale
+from smitest.kernels import cells, scanning, splines
 from smitest.kernels.group_sums import group_products
 from smitest.kernels.matrices import inner_products
-from smitest.kernels.products import cross_products, squared_products
-from smitest.kernels.shuffling import induce_orders, invert_orders, shuffle_groups
+from smitest.kernels.shuffling import induce_orders, shuffle_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
+from smitest.resampling.schemes import WithinGroups
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 LAWS = {
@@ -98,46 +101,44 @@ def test_inner_products(rng, n):
     assert_allclose(out, [naive.mantel(a, b, order) for order in orders], atol=1e-10)
 
 
-@given(generators, st.integers(1, 400), st.integers(1, 8), st.integers(1, 3))
-def test_squared_products(rng, n, fours, sixteens):
-    x, y = (rng.standard_normal((n, width), np.float32) for width in (32, 16 * sixteens))
-    x_weights, y_weights = (rng.random((2, w), np.float32) for w in (4 * fours, 16 * sixteens))
-    orders, out = some_orders(rng, n), np.empty((3, 2))
-    squared_products(x, y, x_weights, y_weights, orders, out)
-    squares = [(x[:, : 4 * fours].T.astype(float) @ y[order]) ** 2 for order in orders]
-    assert_allclose(out, np.einsum("vi,bij,vj->bv", x_weights, squares, y_weights), rtol=1e-4)
-
-
-@given(generators, st.integers(1, 200) | st.just(9000), st.sampled_from([8, 24]))
-def test_window_sums(rng, n, width):
-    slices, features = rng.integers(0, 32, (2, n), np.uint8), rng.random((n, width), np.float32)
-    orders, out = some_orders(rng, n), np.empty((3, 2, 2, width), np.float32)
-    windows.window_sums(*windows.list_by_cell(slices, 32), np.array([5, 2]), features, orders, out)
-    for b, r, s in np.ndindex(out.shape[:3]):
-        sums = naive.memberships(slices[s], 32, (5, 2)[r]).T @ features[orders[b]]
-        assert_allclose(out[b, r, s], np.sum(sums**2, axis=0), rtol=1e-4)
-
-
-@given(generators, st.integers(1, 300))
-def test_window_overlaps(rng, n):
-    x, y = rng.integers(0, windows.SIDE, (2, 2, n), np.uint8)
-    shares, sizes = (windows.count_cells(side, windows.SIDE).astype(np.float32) for side in (x, y))
-    orders, out = some_orders(rng, n), np.empty((3, 2, 2, 2), np.float32)
-    windows.window_overlaps(x, shares / n, y, sizes, orders, out)
-    for b, r, s, t in np.ndindex(out.shape):
-        run = windows.OVERLAP_RUNS[r]
-        u, v = (naive.memberships(side, windows.SIDE, run) for side in (x[s], y[t][orders[b]]))
-        expected = np.sum(((u - u.mean(axis=0)).T @ v) ** 2)
-        assert out[b, r, s, t] == pytest.approx(expected, rel=1e-4, abs=1e-4)
-
-
 @given(generators, st.integers(1, 50))
-def test_shuffle_and_invert(rng, n):
-    uniforms, (orders, inverse) = rng.random((3, n)), np.empty((2, 3, n), np.int32)
-    shuffle_groups(np.arange(n, dtype=np.int32), np.zeros(n, np.int32), uniforms, orders)
-    assert_array_equal(orders, [naive.shuffle(row) for row in uniforms])
-    invert_orders(orders, inverse)
-    assert_array_equal(inverse, orders.argsort(axis=1))
+def test_shuffles(rng, n):
+    seeds, orders = rng.bit_generator.random_raw(3), np.empty((3, n), np.int32)
+    shuffle_groups(np.arange(n, dtype=np.int32), np.zeros(n, np.int32), seeds, orders)
+    assert_array_equal(orders, [naive.shuffle(int(seed), n) for seed in seeds])
+
+
+def test_every_order_is_as_likely(rng):
+    orders = WithinGroups(np.array([0, 1, 0, 1, 0, 1, 1]), 7).draw(rng, 100_000)
+    counts = np.unique(orders, axis=0, return_counts=True)[1]
+    assert len(counts) == 6 * 24
+    assert chisquare(counts).pvalue > 0.01
+
+
+@given(generators, any_law, st.integers(2, 60), st.sampled_from([1e-300, 1, 1e290]))
+def test_robust_scales(rng, law, n, unit):
+    data = np.vstack([LAWS[law](rng, (2, n)).T, [10, 10]])
+    assert_allclose(rescale(data * unit, True).values, naive.rescaled(data), rtol=1e-5, atol=1e-6)
+
+
+@given(generators, st.integers(2, 200), st.integers(1, 14))
+def test_waves(rng, n, count):
+    rows = 2 * rng.standard_normal((3, n))
+    assert_allclose(climbing.waves(rows, count), naive.waves(rows, count), atol=5e-3)
+
+
+@given(generators, st.integers(100, 300), st.integers(2, 5), st.integers(0, 3))
+def test_climbing(rng, n, d, steps):
+    x, y = rng.standard_normal((2, d, n))
+    y[0] += 3 * np.sin(2 * x[0])
+    x, y = Space.of(naive.unit(x.T).T), Space.of(naive.unit(y.T).T)
+    theta, phi = np.eye(d)[:1] + 0.05 * rng.standard_normal((2, 1, d))
+    (found,) = climbing.climb(x, y, [(climbing.Starts(theta, phi, (6, 2), 0), steps)])
+    curves = naive.climb(
+        [theta[0] @ x.columns, phi[0] @ y.columns], [x.white, y.white], (6, 2), steps
+    )
+    for end, space, curve in zip((found.x, found.y), (x, y), curves, strict=True):
+        assert abs(end.shaped(space.columns) @ curve) / n**0.5 == pytest.approx(1, abs=2e-3)
 
 
 def test_ksg_counts_do_not_overflow_past_65535_rows(rng):
@@ -187,24 +188,6 @@ def test_scan_slices(rng, n, width):
     scanning.scan_slices(slices, cell_of, features, out)
     for found, cells_of_rows in zip(out, cell_of.take(steps, mode="clip"), strict=True):
         assert_allclose(found, naive.scan(cells_of_rows, features, scanning.CELLS), 1e-3, 1e-4)
-
-
-@given(generators, st.integers(1, 300), st.sampled_from([4, 16]))
-def test_cross_products(rng, n, used):
-    x, y = rng.standard_normal((n, 16), np.float32), rng.standard_normal((n, 32), np.float32)
-    orders, out = some_orders(rng, n), np.empty((3, used, 32), np.float32)
-    cross_products(x, y, orders, out)
-    assert_allclose(out, x.T[:used] @ y[orders], atol=1e-3)
-
-
-@given(generators, st.integers(1, 100))
-def test_edge_products(rng, n):
-    edges, features = rng.integers(n, size=(50, 2), dtype=np.int32), rng.random((n, 8), np.float32)
-    orders, out = some_orders(rng, n), np.empty((3, 3, 8), np.float32)
-    edge_products(edges, np.array([0, 20, 20, 50]), features, orders, out)
-    for found, order in zip(out, orders, strict=True):
-        products = features[order][edges].prod(axis=1)
-        assert_allclose(found, [part.sum(axis=0) for part in np.split(products, [20, 20])], 1e-4)
 
 
 @given(generators, st.integers(1, 60))

@@ -119,9 +119,9 @@ except ValueError as error:
 
 def test_a_damaged_kernel_cache_is_compiled_again(tmp_path):
     code = """
-from smitest.kernels.shuffling import invert_orders
-out = np.empty((1, 3), np.int32)
-invert_orders(np.array([[2, 0, 1]], np.int32), out)
+from smitest.kernels.shuffling import induce_orders
+out, rows = np.empty((1, 3), np.int32), np.arange(3)
+induce_orders(rows, rows, np.array([[1, 2, 0]], np.int32), out)
 print(out)
 """
     for emptied in "none", "*.nbc", "*.nbi":

@@ -12,8 +12,6 @@ from ..resampling.schemes import Scheme, WithinGroups
 from ..resampling.statistic import Statistic
 from .regression.multiplying import Adjustment
 
-Binder = Callable[[NDArray], Statistic]  # from values of y, to the statistic on x and those
-
 
 @dataclass(frozen=True)
 class Nuisance:
@@ -44,7 +42,7 @@ class Plan:
     partners: tuple[NDArray, ...] = ()  # at each lag, the row of y for each row of x, or -1
     nuisance: Nuisance | None = None
     adjustment: Adjustment | None = None  # made from the nuisance; then the scheme draws signs
-    rebind: Callable[[Binder], Statistic] | None = None  # if y changes with each resample
+    refit: Callable[[Statistic], Statistic] | None = None  # if y is fitted anew to each resample
 
     @property
     def constant(self) -> bool:

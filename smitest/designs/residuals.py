@@ -10,15 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..inputs.options import Settings
+from ..inputs.ranking import inverted, sort_columns
 from ..inputs.sample import Sample
 from ..resampling.statistic import Adapter, Scores, Statistic
-from ..runtime.threads import thread_limit
+from ..runtime.threads import side_by_side
 from .models.generalised import Generalised
 from .models.linear import LeastSquares
-from .plan import Binder, Plan
+from .plan import Plan
 from .strata import level_strata
 
 _FEWEST_FREE = 4  # degrees of freedom, for enough arrangements
+_CELLS = 2**16  # of the residuals that are refitted at once, in cache
 _PLAIN_COVARIANCES = "nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3"
 
 
@@ -59,13 +61,15 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     if len(plan.rows) - np.linalg.matrix_rank(model.exog[sample.origin]) < _FEWEST_FREE:
         raise ValueError(f"The model leaves fewer than {_FEWEST_FREE} residual degrees of freedom.")
     plan, observed, refit = model.resampling(plan, sample.origin)
+    observed = _levelled(observed[None], plan.strata)[0]
     return replace(
         plan,
+        y=observed[:, None],
         hypothesis="the model's errors (y) are independent of its regressors (x)",
         notes=plan.notes + model.notes,
         exact=False,
         free=False,
-        rebind=partial(Refitted, observed, refit, plan.strata),
+        refit=partial(Refitted, observed, refit, model.row_cost, plan.strata),
     )
 
 
@@ -73,41 +77,44 @@ class Refitted(Adapter):
     """Residuals against regressors, with the model fitted again to each resample.
 
     Residuals are orthogonal to the regressors and reordered ones are not, so without the refit the
-    observed value would lie far below the null.
+    observed value would lie far below the null. The new residuals take the observed ones' values,
+    rank for rank, so that each resample is only an order.
     """
 
     def __init__(
         self,
         observed: NDArray,
         refit: Callable[[NDArray], NDArray],
+        row_cost: float,
         strata: NDArray | None,
-        bind: Binder,
+        inner: Statistic,
     ) -> None:
-        self._refit, self._strata, self._bind = refit, strata, bind
-        super().__init__(bind(self._levelled(observed)))
-        self.cost = 20 * self.cost + 2e6
-        self.rounding = max(self.rounding, 1e-9)
+        super().__init__(inner)
+        self._refit, self._strata = refit, strata
+        self._ascending = sort_columns(observed[None], "y").rows[0]
+        self.cost += self.nobs * row_cost
 
     def observe(self) -> Scores:
-        return self._score(self._inner)
+        return self._inner.observe()
 
     def evaluate(self, resamples: NDArray) -> Scores:
-        with thread_limit(1 if self._inner.cost < 1e6 else None):  # too little to share out
-            residuals = (self._levelled(self._refit(resample)) for resample in resamples)
-            # If the model fits a resample exactly, count it as extreme.
-            bound = (self._bind(r) if np.ptp(r) else self._inner for r in residuals)
-            return Scores.join(list(map(self._score, bound)))
+        parts = [
+            (part,) for part in np.array_split(resamples, -(-len(resamples) * self.nobs // _CELLS))
+        ]
+        orders = side_by_side(
+            self._orders, [part for part in parts if len(part[0])], len(parts) > 1
+        )
+        return self._inner.evaluate(np.concatenate(orders))
 
-    def report(self, values: NDArray) -> NDArray:
-        return values
+    def _orders(self, resamples: NDArray) -> NDArray:
+        residuals = _levelled(self._refit(resamples), self._strata)
+        orders = self._ascending.take(inverted(np.argsort(residuals)))
+        orders[np.ptp(residuals, axis=1) == 0] = self.identity()  # an exact fit counts as extreme
+        return orders
 
-    def _levelled(self, residuals: NDArray) -> NDArray:
-        column = residuals[:, None]
-        return column if self._strata is None else level_strata(column, self._strata)
 
-    def _score(self, statistic: Statistic) -> Scores:
-        scores = statistic.observe()
-        return replace(scores, tested=statistic.report(scores.tested))
+def _levelled(residuals: NDArray, strata: NDArray | None) -> NDArray:
+    return residuals if strata is None else level_strata(residuals.T, strata).T
 
 
 def _design_of(fitted: Any, settings: Settings) -> dict[str, Any]:

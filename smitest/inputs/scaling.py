@@ -1,12 +1,15 @@
 """Centre, scale and rank columns, without overflow and without letting a wild cell set the scale."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-_WILD = 15.0  # median absolute deviations: ten standard deviations of a normal law
+from ..kernels.spreads import robust_scales, share_ranks
+
+_CELLS = 2**16  # that are worked on at once, in cache
 
 
 @dataclass(frozen=True)
@@ -25,22 +28,19 @@ def rescale(data: NDArray, standardize: bool) -> Scaled:
     from the median are pulled in to that distance. No column may be constant.
     """
     n, d = data.shape
-    values, spreads, powers = np.empty((n, d)), np.empty(d), np.empty(d)
-    width = max(1, 2**21 // n)
+    values, found = np.empty((d, n)), np.empty((3, d))
+    width = max(1, _CELLS // n)
     for first in range(0, d, width):
         part = slice(first, first + width)
-        columns = np.ascontiguousarray(data[:, part].T)
-        ordered = np.sort(columns, axis=1)
-        _, exponents = np.frexp(np.maximum(-ordered[:, :1], ordered[:, -1:]))
-        ordered = np.ldexp(ordered, -exponents)
-        medians = 0.5 * (ordered[:, [(n - 1) // 2]] + ordered[:, [n // 2]])
-        ordered -= medians
-        typical = np.maximum(_median_of_nonzero(np.abs(ordered)), 1e-300)
-        scales = typical * np.clip(ordered / typical, -_WILD, _WILD).std(axis=1, keepdims=True)
-        values[:, part] = np.clip(
-            (np.ldexp(columns, -exponents) - medians) / scales, -1e100, 1e100
-        ).T
-        spreads[part], powers[part] = scales[:, 0], exponents[:, 0]
+        columns, figures = values[part], np.empty_like(found[:, part], order="C")
+        columns[:] = data[:, part].T
+        robust_scales.alone(np.sort(columns), figures)
+        powers, medians, scales = found[:, part, None] = figures[:, :, None]
+        np.ldexp(columns, -powers.astype(np.int32), out=columns)
+        columns -= medians
+        columns /= scales
+        np.clip(columns, -1e100, 1e100, out=columns)
+    values, (powers, _, spreads) = values.T, found
     log_units = np.log(spreads) + powers * np.log(2)
     if standardize or d == 0:
         return Scaled(values, np.ones(d), log_units)
@@ -52,36 +52,36 @@ def rescale(data: NDArray, standardize: bool) -> Scaled:
 
 def unit_rows(rows: NDArray) -> NDArray:
     """Centre and scale each row in place. One that is constant up to rounding becomes 0."""
-    rows -= rows.mean(axis=1, keepdims=True, dtype=float)
-    spreads = np.sqrt(np.vecdot(rows, rows) / rows.shape[1])[:, None]
-    rows /= np.where(spreads > 1e-7, spreads, np.inf)
+    n = rows.shape[1]
+    rows -= (np.add.reduce(rows, 1, float, keepdims=True) / n).astype(rows.dtype)
+    spreads = np.sqrt(np.vecdot(rows, rows) / n)
+    spreads[spreads <= 1e-7] = np.inf
+    rows /= spreads[:, None]
     return rows
 
 
 def mid_ranks(rows: NDArray) -> NDArray:
-    """Each row's ranks as float32 fractions in (0, 1). Tied values share their mean rank.
-
-    SciPy's `rankdata` would take half a second to import.
-    """
-    m, n = rows.shape
-    out, step = np.empty((m, n), np.float32), max(1, 2**20 // n)
-    for first in range(0, m, step):
-        part = rows[first : first + step]
-        order = (np.argsort(part, axis=1) + n * np.arange(len(part))[:, None]).ravel()
-        ordered, fresh = part.ravel()[order], np.ones(part.size + 1, bool)
-        fresh[1:-1] = ordered[1:] != ordered[:-1]
-        fresh[::n] = True
-        starts = np.flatnonzero(fresh)
-        middles = np.repeat(starts[:-1] + starts[1:], np.diff(starts)).reshape(-1, n)
-        out[first : first + step].ravel()[order] = (
-            middles / (2 * n) - np.arange(len(part))[:, None]
-        ).ravel()
-    return out
+    """Each row's ranks as float32 fractions in (0, 1). Tied values share their mean rank."""
+    return np.divide(_doubled_ranks(rows), 2 * rows.shape[1], dtype=np.float32)
 
 
 def normal_scores(rows: NDArray) -> NDArray:
     """Each row's ranks, on the scale of a standard normal variable."""
-    return ndtri(mid_ranks(rows).astype(float))
+    return _score_table(rows.shape[1]).take(_doubled_ranks(rows))
+
+
+def _doubled_ranks(rows: NDArray) -> NDArray:
+    """SciPy's `rankdata` would take half a second to import."""
+    out, step = np.empty(rows.shape, np.int32), max(1, _CELLS // rows.shape[1])
+    for first in range(0, len(rows), step):
+        part = np.array(rows[first : first + step], float, order="C")
+        share_ranks.alone(part, np.argsort(part), out[first : first + step])
+    return out
+
+
+@lru_cache(maxsize=4)
+def _score_table(n: int) -> NDArray:
+    return ndtri(np.arange(2 * n) / (2 * n))
 
 
 def least_normal_first(rows: NDArray) -> NDArray:
@@ -97,9 +97,3 @@ def cosines(ranks: NDArray, count: int) -> NDArray:
     return np.cos(
         ranks[:, None] * np.arange(1, count + 1, dtype=np.float32)[:, None] * np.pi
     ).astype(float)
-
-
-def _median_of_nonzero(sizes: NDArray) -> NDArray:
-    sizes.sort(axis=1)
-    zeros = np.count_nonzero(sizes == 0, axis=1, keepdims=True)
-    return np.take_along_axis(sizes, (zeros + sizes.shape[1] - 1) // 2, axis=1)

@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.threads import numba_pool, thread_count
+from .lanes import pointer
 
+_ARRAY = np.ndarray
 _njit: Any = numba.njit  # its annotations lack the options that leave out wrappers
 
 
@@ -24,8 +26,23 @@ def _callee(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 #: A loop that allocates nothing, so that passing arrays to it costs no reference counting.
 routine = _callee(_nrt=False)
+#: A step that makes an array.
+allocating = _callee()
 #: A few lines of a hot loop.
 inline = _callee(_nrt=False, forceinline=True)
+
+
+@inline
+def share_of(worker: int, workers: int, count: int) -> range:
+    """A run of items, so that no two workers write to one line of the cache."""
+    return range(worker * count // workers, (worker + 1) * count // workers)
+
+
+@routine
+def clear(array: NDArray) -> None:
+    """Compiles far faster than ``array.fill(0)``."""
+    for i in range(array.size):
+        pointer(array)[i] = 0
 
 
 class kernel:
@@ -49,10 +66,13 @@ class kernel:
         if not finished.all():  # allocation is all that can fail
             raise MemoryError(f"There is no memory left for {self._name}.")
 
+    def alone(self, *args: Any) -> None:
+        """On this thread, for a job too small to share."""
+        self._compile(args)(0, 1, *args)
+
     def _compile(self, args: tuple[Any, ...]) -> Any:
         key = tuple(
-            (a.dtype, a.ndim, a.flags.carray) if isinstance(a, np.ndarray) else type(a)
-            for a in args
+            [(a.dtype, a.ndim, a.flags.carray) if type(a) is _ARRAY else type(a) for a in args]
         )
         if key not in self.compiled:
             kinds = numba.intp, numba.intp, *map(numba.typeof, args)

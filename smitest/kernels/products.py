@@ -1,91 +1,72 @@
-"""Weighted sums of the squared cross-products of two sets of features."""
+"""Cross-products of two sets of features, under many orders abreast."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import LANES, load, multiply_add, pointer, splat, store, total
-from .launch import kernel, routine
+from .abreast import QUAD, gather, offer, scratch, zeros
+from .lanes import WIDE, load_wide, multiply_add, pointer, splat_wide, store
+from .launch import clear, kernel, routine, share_of
 
-WIDTH = 2 * LANES  # features come padded to a multiple of this
-_ROWS = 128  # a block that stays in the first-level cache
-
-
-@routine
-def clear(array: NDArray) -> None:
-    """Compiles far faster than ``array.fill(0)``."""
-    for i in range(array.size):
-        pointer(array)[i] = 0
+_ROWS = 96  # a block that stays in the first-level cache
+_SQUARINGS = 4  # of a matrix, after which its trace is as good as its largest eigenvalue
 
 
 @routine
-def gather_rows(features: NDArray, rows: NDArray, block: NDArray) -> None:
-    """Copy ``features[rows]``, whose width is a multiple of LANES, to the top of `block`."""
-    width, source, target = features.shape[1], pointer(features), pointer(block)
-    for i in range(rows.size):
-        at = pointer(rows)[i] * width
-        for j in range(0, width, LANES):
-            store(target, i * width + j, load(source, at + j))
+def _accumulate(x: NDArray, first: int, count: int, block: NDArray, table: NDArray) -> None:
+    """Add the products of x's rows from `first` with the block: two of x's features at a time."""
+    left, right, out = pointer(x), pointer(block), pointer(table)
+    for r in range(0, table.size // QUAD, 2):
+        at = 4 * (r // 4 * x.shape[1] + first) + r % 4
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zeros()
+        for i in range(count):
+            a, b = splat_wide(left[at + 4 * i]), splat_wide(left[at + 4 * i + 1])
+            y = load_wide(right, i * QUAD)
+            a0, b0 = multiply_add(a, y, a0), multiply_add(b, y, b0)
+            y = load_wide(right, i * QUAD + WIDE)
+            a1, b1 = multiply_add(a, y, a1), multiply_add(b, y, b1)
+            y = load_wide(right, i * QUAD + 2 * WIDE)
+            a2, b2 = multiply_add(a, y, a2), multiply_add(b, y, b2)
+            y = load_wide(right, i * QUAD + 3 * WIDE)
+            a3, b3 = multiply_add(a, y, a3), multiply_add(b, y, b3)
+        at = r * QUAD
+        for found in (a0, a1, a2, a3, b0, b1, b2, b3):
+            store(out, at, load_wide(out, at) + found)
+            at += WIDE
 
 
 @routine
-def _accumulate(left: NDArray, block: NDArray, products: NDArray) -> None:
-    """``products += left.T @ block``, a tile of four rows by two vectors at a time."""
-    (count, stride), (used, width) = left.shape, products.shape
-    x, y, out = pointer(left), pointer(block), pointer(products)
-    for r in range(0, used, 4):
-        for c in range(0, width, WIDTH):
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(np.float32(0.0))
-            for i in range(count):
-                low, high = load(y, i * width + c), load(y, i * width + c + LANES)
-                factor = splat(x[i * stride + r])
-                a0, a1 = multiply_add(factor, low, a0), multiply_add(factor, high, a1)
-                factor = splat(x[i * stride + r + 1])
-                b0, b1 = multiply_add(factor, low, b0), multiply_add(factor, high, b1)
-                factor = splat(x[i * stride + r + 2])
-                c0, c1 = multiply_add(factor, low, c0), multiply_add(factor, high, c1)
-                factor = splat(x[i * stride + r + 3])
-                d0, d1 = multiply_add(factor, low, d0), multiply_add(factor, high, d1)
-            at = r * width + c
-            for low, high in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
-                store(out, at, load(out, at) + low)
-                store(out, at + LANES, load(out, at + LANES) + high)
-                at += width
-
-
-@routine
-def _weighted_square(products: NDArray, x_weights: NDArray, y_weights: NDArray) -> float:
-    used, width = products.shape
-    entry, weight, result = pointer(products), pointer(y_weights), splat(np.float32(0.0))
-    for r in range(used):
-        if x_weights[r] != 0:
-            row = splat(np.float32(0.0))
-            for c in range(0, width, LANES):
-                value = load(entry, r * width + c)
-                row = multiply_add(value * value, load(weight, c), row)
-            result = multiply_add(splat(x_weights[r]), row, result)
-    return total(result)
-
-
-@routine
-def _multiply(x: NDArray, y: NDArray, order: NDArray, block: NDArray, products: NDArray) -> None:
-    clear(products)
-    for start in range(0, len(x), _ROWS):
-        gather_rows(y, order[start : start + _ROWS], block)
-        _accumulate(x[start : start + _ROWS], block, products)
-
-
-@kernel
-def cross_products(
-    worker: int, workers: int, x: NDArray, y: NDArray, orders: NDArray, out: NDArray
+def _multiply(
+    x: NDArray, first: int, quad: NDArray, orders: NDArray, block: NDArray, table: NDArray
 ) -> None:
-    """Set ``out[b]`` to ``x.T @ y[orders[b]]``, or to its first rows, a multiple of four."""
-    block = np.empty((_ROWS, y.shape[1]), np.float32)
-    for b in range(worker, len(orders), workers):
-        _multiply(x, y, orders[b], block, out[b])
+    """Set ``table[r, j]`` to feature r of x, from row `first` on, times column j of the quad."""
+    clear(table)
+    for start in range(0, len(orders), _ROWS):
+        some = orders[start : start + _ROWS]
+        gather(quad, some, block)
+        _accumulate(x, first + start, len(some), block, table)
+
+
+@routine
+def _add_weighted_squares(
+    table: NDArray, x_weights: NDArray, y_weights: NDArray, first: int, sums: NDArray
+) -> None:
+    entry, out = pointer(table), pointer(sums)
+    for view in range(len(x_weights)):
+        for j in range(4):
+            if y_weights[view, first + j] != 0:
+                weight, column = pointer(x_weights[view]), zeros()
+                for r in range(x_weights.shape[1]):
+                    if weight[r] != 0:
+                        value = load_wide(entry, r * QUAD + j * WIDE)
+                        column = multiply_add(value * value, splat_wide(weight[r]), column)
+                factor = splat_wide(y_weights[view, first + j])
+                store(out, view * WIDE, multiply_add(column, factor, load_wide(out, view * WIDE)))
 
 
 @kernel
-def squared_products(
+def summed_products(
     worker: int,
     workers: int,
     x: NDArray,
@@ -93,15 +74,133 @@ def squared_products(
     x_weights: NDArray,
     y_weights: NDArray,
     orders: NDArray,
-    out: NDArray,
+    scales: NDArray,
+    board: NDArray,
 ) -> None:
-    """Set ``out[b, v]`` to ``x_weights[v] @ (x.T @ y[orders[b]]) ** 2 @ y_weights[v]``.
+    """Offer for view v ``x_weights[v] @ (x.T @ y[order]) ** 2 @ y_weights[v]``.
 
-    All are float32. `x_weights` may stop short of the padding of x, at a multiple of four.
+    `x_weights` may stop short of the padding of x, at an even number.
     """
-    block = np.empty((_ROWS, y.shape[1]), np.float32)
-    products = np.empty((x_weights.shape[1], y.shape[1]), np.float32)
-    for b in range(worker, len(orders), workers):
-        _multiply(x, y, orders[b], block, products)
-        for view in range(len(x_weights)):
-            out[b, view] = _weighted_square(products, x_weights[view], y_weights[view])
+    block, sums = scratch(_ROWS * QUAD, np.float32), scratch(len(board) * WIDE, np.float32)
+    table = scratch(x_weights.shape[1] * QUAD, np.float32)
+    for group in share_of(worker, workers, len(orders)):
+        clear(sums)
+        for q in range(len(y)):
+            _multiply(x, 0, y[q], orders[group], block, table)
+            _add_weighted_squares(table, x_weights, y_weights, 4 * q, sums)
+        for view in range(len(board)):
+            offer(board, scales, group, view, 0, load_wide(pointer(sums), view * WIDE))
+
+
+@kernel
+def single_products(
+    worker: int,
+    workers: int,
+    x: NDArray,
+    y: NDArray,
+    x_count: int,
+    y_count: int,
+    orders: NDArray,
+    scales: NDArray,
+    board: NDArray,
+) -> None:
+    """Offer the squared product of each feature of x with each of y."""
+    block = scratch(_ROWS * QUAD, np.float32)
+    table = scratch((x_count + x_count % 2) * QUAD, np.float32)
+    for group in share_of(worker, workers, len(orders)):
+        for q in range(len(y)):
+            _multiply(x, 0, y[q], orders[group], block, table)
+            for r in range(x_count):
+                for j in range(min(4, y_count - 4 * q)):
+                    value = load_wide(pointer(table), r * QUAD + j * WIDE)
+                    offer(board, scales, group, 0, r * y_count + 4 * q + j, value * value)
+
+
+@kernel
+def stratum_products(
+    worker: int,
+    workers: int,
+    x: NDArray,
+    y: NDArray,
+    edges: NDArray,
+    weights: NDArray,
+    orders: NDArray,
+    scales: NDArray,
+    board: NDArray,
+) -> None:
+    """Offer the strata's squared products of one quad a side, less those of all rows.
+
+    Stratum s has x's rows from ``edges[s]``, and ``weights[s]``. The last weight is for all rows.
+    """
+    block, table = scratch(_ROWS * QUAD, np.float32), scratch(4 * QUAD, np.float32)
+    common = scratch(4 * QUAD, np.float32)
+    for group in share_of(worker, workers, len(orders)):
+        clear(common)
+        value = zeros()
+        for s in range(len(edges) - 1):
+            _multiply(x, edges[s], y[0], orders[group][edges[s] : edges[s + 1]], block, table)
+            for at in range(0, 4 * QUAD, WIDE):
+                entry = load_wide(pointer(table), at)
+                value = multiply_add(entry * entry, splat_wide(weights[s]), value)
+                store(pointer(common), at, load_wide(pointer(common), at) + entry)
+        for at in range(0, 4 * QUAD, WIDE):
+            entry = load_wide(pointer(common), at)
+            value = value - entry * entry * splat_wide(weights[len(edges) - 1])
+        offer(board, scales, group, 0, 0, value)
+
+
+@routine
+def _gram(matrix: NDArray, size: int, length: int, factor: Any, out: NDArray) -> Any:
+    """Set `out` to `factor` times the products of an even number of rows. Returns its trace."""
+    entry, target, trace = pointer(matrix), pointer(out), zeros()
+    for i in range(0, size, 2):
+        for j in range(0, i + 1, 2):
+            a = b = c = d = zeros()
+            for k in range(length):
+                first, second = (
+                    load_wide(entry, (i * length + k) * WIDE),
+                    load_wide(entry, ((i + 1) * length + k) * WIDE),
+                )
+                other = load_wide(entry, (j * length + k) * WIDE)
+                a, c = multiply_add(first, other, a), multiply_add(second, other, c)
+                other = load_wide(entry, ((j + 1) * length + k) * WIDE)
+                b, d = multiply_add(first, other, b), multiply_add(second, other, d)
+            for row, column, value in ((i, j, a), (i, j + 1, b), (i + 1, j, c), (i + 1, j + 1, d)):
+                store(target, (row * size + column) * WIDE, value * factor)
+                store(target, (column * size + row) * WIDE, value * factor)
+            if i == j:
+                trace += (a + d) * factor
+    return trace + splat_wide(np.float32(1e-15))
+
+
+@kernel
+def top_singular_values(
+    worker: int, workers: int, x: NDArray, y: NDArray, size: int, orders: NDArray, out: NDArray
+) -> None:
+    """Set `out` to nearly the largest squared singular value of ``x.T @ y[order]``.
+
+    It is the Rayleigh quotient of a high power. `size` is an even number of x's features.
+    """
+    length, one = 4 * len(y), splat_wide(np.float32(1.0))
+    block, table = scratch(_ROWS * QUAD, np.float32), scratch(size * QUAD, np.float32)
+    matrix, square = (
+        scratch(size * max(length, size) * WIDE, np.float32),
+        scratch(size * size * WIDE, np.float32),
+    )
+    spare = scratch(size * size * WIDE, np.float32)
+    for group in share_of(worker, workers, len(orders)):
+        for q in range(len(y)):
+            _multiply(x, 0, y[q], orders[group], block, table)
+            for at in range(4 * size):
+                place = at // 4 * length + 4 * q + at % 4
+                store(pointer(matrix), place * WIDE, load_wide(pointer(table), at * WIDE))
+        trace, power = _gram(matrix, size, length, one, square), square
+        for step in range(_SQUARINGS):
+            last, power = power, matrix if step % 2 else spare
+            trace = _gram(last, size, size, one / (trace * trace), power)
+        value = zeros()
+        for at in range(0, square.size, WIDE):
+            value = multiply_add(
+                load_wide(pointer(power), at), load_wide(pointer(square), at), value
+            )
+        store(pointer(out), group * WIDE, value / trace)

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store
-from .launch import kernel, routine
-from .products import clear
+from .launch import clear, kernel, routine
 
 CELLS, STEPS, REACH = 24, 256, 4.0  # `cell_of` gives the cell of each step from -REACH to REACH
 

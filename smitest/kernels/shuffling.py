@@ -1,37 +1,44 @@
-"""Turn uniform random numbers into permutations within groups."""
+"""Turn seeds into permutations within groups, and permutations into those of fewer rows."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import pointer
-from .launch import kernel, routine
+from .launch import inline, kernel, routine, share_of
+
+_STEP, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+@inline
+def _mix(state: np.uint64) -> np.uint64:
+    """The output function of SplitMix64."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
 
 
 @routine
-def _shuffle(rows: NDArray, starts: NDArray, uniforms: NDArray, order: NDArray) -> None:
-    row, start, uniform, out = pointer(rows), pointer(starts), pointer(uniforms), pointer(order)
-    for i in range(rows.size):  # Fisher-Yates, inside out
-        other = row[start[i] + np.intp(uniform[i] * (i - start[i] + 1))]
-        out[row[i]] = out[other]
-        out[other] = row[i]
+def _choose(starts: NDArray, seed: np.uint64, choices: NDArray) -> None:
+    """For each i, a uniform place from ``starts[i]`` to i. On its own, this loop is vectorised."""
+    start, choice = pointer(starts), pointer(choices)
+    for i in range(starts.size):
+        bits = _mix(seed + np.uint64(i + 1) * _STEP) >> _HALF
+        choice[i] = start[i] + np.int32(bits * np.uint32(i - start[i] + 1) >> _HALF)
 
 
 @kernel
 def shuffle_groups(
-    worker: int, workers: int, rows: NDArray, starts: NDArray, uniforms: NDArray, orders: NDArray
+    worker: int, workers: int, rows: NDArray, starts: NDArray, seeds: NDArray, orders: NDArray
 ) -> None:
     """Fill each of `orders`. `rows` lists one group after another, that of i from ``starts[i]``."""
-    for b in range(worker, len(orders), workers):
-        _shuffle(rows, starts, uniforms[b], orders[b])
-
-
-@kernel
-def invert_orders(worker: int, workers: int, orders: NDArray, out: NDArray) -> None:
-    """Set each row of `out` to the inverse of that of `orders`."""
-    for b in range(worker, len(orders), workers):
-        order, inverse = pointer(orders[b]), pointer(out[b])
-        for i in range(orders.shape[1]):
-            inverse[order[i]] = i
+    choices = np.empty(rows.size, np.int32)
+    for b in share_of(worker, workers, len(orders)):
+        _choose(starts, seeds[b], choices)
+        row, choice, out = pointer(rows), pointer(choices), pointer(orders[b])
+        for i in range(rows.size):  # Fisher-Yates, inside out
+            own, other = row[i], row[choice[i]]
+            out[own] = out[other]
+            out[other] = own
 
 
 @kernel
@@ -42,7 +49,7 @@ def induce_orders(
 
     `places` gives each row's position in `rows`, or -1. Uniform orders give uniform ones.
     """
-    for b in range(worker, len(orders), workers):
+    for b in share_of(worker, workers, len(orders)):
         order, place = pointer(orders[b]), pointer(places)
         for i in range(rows.size):
             row = order[rows[i]]

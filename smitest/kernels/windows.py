@@ -1,71 +1,69 @@
-"""Sums and overlaps over nearest-neighbour windows of sorted slices.
+"""Sums over nearest-neighbour windows of sorted slices, under many orders abreast.
 
 A sorted slice is cut into cells that hold equal numbers of rows. A run of consecutive cells is then
 a set of nearest neighbours in rank, and one pass over the rows serves every run of every length.
 Runs slide one cell at a time, from those that only reach the first cell to those that only reach
 the last.
+
+Rows come in blocks of ROWS. ``members[s]`` lists each block's rows by their cell on slice s, and
+``bounds[s, block]`` says where each cell starts.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import LANES, load, multiply_add, pointer, splat, store, total
-from .launch import kernel, routine
-from .products import clear, gather_rows
+from .abreast import QUAD, gather, offer, scratch, zeros
+from .lanes import WIDE, load_wide, multiply_add, pointer, store
+from .launch import clear, inline, kernel, routine, share_of
 
-SIDE = 16  # cells of each margin of an overlap table
-OVERLAP_RUNS = (4, 2)  # cells in a coarse and in a fine window
-_ROWS = 4096  # a block that stays in cache, and whose places fit 16 bits
-_STRIDE = SIDE + LANES  # a table's rows, with enough zeros between them for any run
-_MARGIN = 4 * _STRIDE
-_AREA = SIDE * _STRIDE
+ROWS = 2048  # a block that stays in the second-level cache
 
 
-@routine
-def _add_to_cells(members: NDArray, bounds: NDArray, block: NDArray, table: NDArray) -> None:
-    """Rows come cell by cell, so that each sum stays in a register."""
-    (count, width), value, out = table.shape, pointer(block), pointer(table)
-    row, bound = pointer(members), pointer(bounds)
-    for cell in range(count):
-        for j in range(0, width, LANES):
-            inside = load(out, cell * width + j)
-            for i in range(np.intp(bound[cell]), np.intp(bound[cell + 1])):
-                inside += load(value, row[i] * width + j)
-            store(out, cell * width + j, inside)
-
-
-@routine
-def _square_runs(table: NDArray, run: int, out: NDArray) -> None:
-    (count, width), entry = table.shape, pointer(table)
-    for j in range(0, width, LANES):
-        inside = result = zero = splat(np.float32(0.0))
-        for cell in range(count + run - 1):
-            entering = load(entry, cell * width + j) if cell < count else zero
-            inside += entering - (load(entry, (cell - run) * width + j) if cell >= run else zero)
-            result = multiply_add(inside, inside, result)
-        store(pointer(out), j, result)
-
-
-def list_by_cell(cells: NDArray, n_cells: int) -> tuple[NDArray, NDArray]:
-    """For each slice and each block of rows that fits in cache: its rows by cell, and the bounds."""
-    m, n = cells.shape
-    members, bounds = (
-        np.empty((m, n), np.uint16),
-        np.zeros((m, -(-n // _ROWS), n_cells + 1), np.uint16),
+@inline
+def add_row(sums: Any, data: Any, at: int) -> Any:
+    a, b, c, d = sums
+    return (
+        a + load_wide(data, at),
+        b + load_wide(data, at + WIDE),
+        c + load_wide(data, at + 2 * WIDE),
+        d + load_wide(data, at + 3 * WIDE),
     )
-    for block, start in enumerate(range(0, n, _ROWS)):
-        part = cells[:, start : start + _ROWS]
-        members[:, start : start + _ROWS] = np.argsort(part, axis=1, kind="stable")
-        bounds[:, block, 1:] = count_cells(part, n_cells).cumsum(axis=1)
-    return members, bounds
 
 
-def count_cells(cells: NDArray, n_cells: int) -> NDArray:
-    """The number of rows in each cell of each slice."""
-    if cells.shape[1] > _ROWS:
-        return np.array([np.bincount(row, minlength=n_cells) for row in cells])
-    codes = cells + n_cells * np.arange(len(cells))[:, None]
-    return np.bincount(codes.ravel(), minlength=n_cells * len(cells)).reshape(-1, n_cells)
+@routine
+def _running_sums(
+    members: NDArray, bounds: NDArray, block: NDArray, fresh: bool, table: NDArray
+) -> None:
+    """Add to each row of the table, or if `fresh` set it to, the sum up to the end of that cell."""
+    row, bound, value, out = pointer(members), pointer(bounds), pointer(block), pointer(table)
+    sums = zeros(), zeros(), zeros(), zeros()
+    for cell in range(bounds.size - 1):
+        for i in range(np.intp(bound[cell]), np.intp(bound[cell + 1])):
+            sums = add_row(sums, value, np.intp(row[i]) * QUAD)
+        a, b, c, d = sums if fresh else add_row(sums, out, cell * QUAD)
+        store(out, cell * QUAD, a)
+        store(out, cell * QUAD + WIDE, b)
+        store(out, cell * QUAD + 2 * WIDE, c)
+        store(out, cell * QUAD + 3 * WIDE, d)
+
+
+@inline
+def _square_runs(table: Any, at: int, cells: int, run: int) -> Any:
+    """For runs of so many cells, and of two. Two sums of each spare the wait for a product."""
+    long = other_long = short = other_short = before = last = zeros()
+    for cell in range(cells):
+        through = load_wide(table, at + cell * QUAD)
+        window = through - load_wide(table, at + (cell - run) * QUAD) if cell >= run else through
+        long, other_long = other_long, multiply_add(window, window, long)
+        window = through - before
+        short, other_short = other_short, multiply_add(window, window, short)
+        before, last = last, through
+    for cell in range(cells - run, cells - 1):
+        window = last - load_wide(table, at + cell * QUAD)
+        long = multiply_add(window, window, long)
+    return long + other_long, multiply_add(last - before, last - before, short + other_short)
 
 
 @kernel
@@ -74,105 +72,47 @@ def window_sums(
     workers: int,
     members: NDArray,
     bounds: NDArray,
-    runs: NDArray,
+    run: int,
     features: NDArray,
+    count: int,
     orders: NDArray,
-    out: NDArray,
+    scales: NDArray,
+    board: NDArray,
 ) -> None:
-    """Set ``out[b, r, s, j]`` to the sum, over windows, of the squared total of feature j.
+    """Offer, for each slice and each of `count` features, its squared totals summed over windows.
 
-    Windows are runs of ``runs[r]`` cells of slice s, as `list_by_cell` gives them, and row i takes
-    ``features[orders[b, i]]``. Features are float32, padded to a multiple of LANES.
+    The first view has windows of `run` cells, and the second of two.
     """
-    (m, n), width = members.shape, features.shape[1]
-    block = np.empty((min(n, _ROWS), width), np.float32)
-    tables = np.empty((m, bounds.shape[2] - 1, width), np.float32)
-    for b in range(worker, len(orders), workers):
-        clear(tables)
-        for start in range(0, n, _ROWS):
-            gather_rows(features, orders[b][start : start + _ROWS], block)
-            for s in range(m):
-                _add_to_cells(members[s][start:], bounds[s, start // _ROWS], block, tables[s])
-        for scale in range(len(runs)):
-            for s in range(m):
-                _square_runs(tables[s], runs[scale], out[b, scale, s])
-
-
-@routine
-def _reorder_cells(cells: NDArray, order: NDArray, out: NDArray) -> None:
-    cell, row, target = pointer(cells), pointer(order), pointer(out)
-    for i in range(order.size):
-        target[i] = cell[row[i]] * SIDE
-
-
-@routine
-def _cross_tabulate(x_cells: NDArray, y_cells: NDArray, codes: NDArray, counts: NDArray) -> None:
-    x, y, code, count = pointer(x_cells), pointer(y_cells), pointer(codes), pointer(counts)
-    n = x_cells.size
-    for i in range(SIDE * SIDE):
-        count[i] = 0
-    for i in range(n):
-        code[i] = x[i] + y[i]
-    for i in range(0, n - 3, 4):
-        p, q, r, s = code[i], code[i + 1], code[i + 2], code[i + 3]
-        count[p] += 1
-        count[q] += 1
-        count[r] += 1
-        count[s] += 1
-    for i in range(n - n % 4, n):
-        count[code[i]] += 1
-
-
-@routine
-def _square_overlaps(
-    counts: NDArray, x_shares: NDArray, y_sizes: NDArray, planes: NDArray
-) -> tuple[float, float]:
-    """Sum the squared excess over 2 x 2 boxes of cells, and over 4 x 4 boxes made from those."""
-    count, share, size = pointer(counts), pointer(x_shares), pointer(y_sizes)
-    excess, boxes = pointer(planes[0]), pointer(planes[1])
-    for row in range(SIDE):
-        for column in range(SIDE):
-            observed = np.float32(count[row * SIDE + column])
-            excess[_MARGIN + row * _STRIDE + column] = observed - size[row] * share[column]
-    small = large = splat(np.float32(0.0))
-    for i in range(_MARGIN - 2 * _STRIDE, _MARGIN + _AREA, LANES):
-        box = load(excess, i) + load(excess, i + 1)
-        box += load(excess, i + _STRIDE) + load(excess, i + _STRIDE + 1)
-        store(boxes, i, box)
-        small = multiply_add(box, box, small)
-    for i in range(0, _MARGIN + _AREA, LANES):
-        box = load(boxes, i) + load(boxes, i + 2)
-        box += load(boxes, i + 2 * _STRIDE) + load(boxes, i + 2 * _STRIDE + 2)
-        large = multiply_add(box, box, large)
-    return total(large), total(small)
+    (m, n), cells = members.shape, bounds.shape[2] - 1
+    kept = cells * QUAD if n > ROWS else 0  # with one block, the slices share a table
+    block = scratch(min(n, ROWS) * QUAD, np.float32)
+    tables = scratch(m * kept + cells * QUAD, np.float32)
+    for group in share_of(worker, workers, len(orders)):
+        for q in range(len(features)):
+            for start in range(0, n, ROWS):
+                gather(features[q], orders[group][start : start + ROWS], block)
+                for s in range(m):
+                    rows, table = members[s][start:], tables[s * kept :]
+                    _running_sums(rows, bounds[s, start // ROWS], block, start == 0, table)
+                    for j in range(min(4, count - 4 * q) if start + ROWS >= n else 0):
+                        long, short = _square_runs(pointer(table), j * WIDE, cells, run)
+                        offer(board, scales, group, 0, s * count + 4 * q + j, long)
+                        offer(board, scales, group, 1, s * count + 4 * q + j, short)
 
 
 @kernel
-def window_overlaps(
-    worker: int,
-    workers: int,
-    x_cells: NDArray,
-    x_shares: NDArray,
-    y_cells: NDArray,
-    y_sizes: NDArray,
-    orders: NDArray,
-    out: NDArray,
+def list_by_cell(
+    worker: int, workers: int, cells: NDArray, members: NDArray, bounds: NDArray
 ) -> None:
-    """Set ``out[b, r, s, t]``, for slice s of x and slice t of y.
-
-    It is the sum, over pairs of windows of ``OVERLAP_RUNS[r]`` cells, of the square of the number
-    of rows in both less its mean under independence. `x_shares` is the fraction of the rows in each
-    cell, and `y_sizes` their number.
-    """
-    moved, codes = np.empty(orders.shape[1], np.uint8), np.empty(orders.shape[1], np.uint8)
-    counts = np.empty(SIDE * SIDE, np.int32)
-    planes = np.empty((2, _AREA + 2 * _MARGIN), np.float32)
-    clear(planes)
-    for b in range(worker, len(orders), workers):
-        for t in range(len(y_cells)):
-            _reorder_cells(y_cells[t], orders[b], moved)
-            for s in range(len(x_cells)):
-                _cross_tabulate(x_cells[s], moved, codes, counts)
-                out[b, 0, s, t], out[b, 1, s, t] = _square_overlaps(
-                    counts, x_shares[s], y_sizes[t], planes
-                )
+    """Fill `members` and `bounds` from each row's cell on each slice."""
+    for s in share_of(worker, workers, len(cells)):
+        for start in range(0, cells.shape[1], ROWS):
+            part, ends = cells[s][start : start + ROWS], bounds[s, start // ROWS]
+            clear(ends)
+            for i in range(part.size):
+                ends[part[i]] += 1
+            for cell in range(1, ends.size):
+                ends[cell] += ends[cell - 1]
+            for i in range(part.size - 1, -1, -1):  # which moves each end down to its start
+                ends[part[i]] -= 1
+                members[s, start + ends[part[i]]] = i

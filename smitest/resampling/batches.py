@@ -31,13 +31,14 @@ def resample(
     threads = thread_count()
     cells = max(statistic.nobs, statistic.cells)
     limits = _BATCH_NANOSECONDS / statistic.cost, _BATCH_CELLS / threads / cells
-    most = threads * max(1, int(min(*limits, _BATCH_RESAMPLES)))
+    abreast = statistic.abreast
+    most = threads * abreast * max(1, int(min(*limits, _BATCH_RESAMPLES)) // abreast)
     batches, done, left = [], 0, stop_after or count + 1
     with progress_bar(count, "resample", progress) as bar:
         while done < count and left > 0:
             # Never much more than stopping would need, nor too few to repay a launch.
             useful = max(left, done // 2, int(_LAUNCH_NANOSECONDS / statistic.cost))
-            size = min(most, count - done, useful)
+            size = min(most, count - done, useful + -useful % abreast)
             with thread_limit(_threads_for(statistic, size)):
                 batch = _finite(statistic.evaluate(scheme.draw(rng, size)))
             if stop_after:
@@ -51,7 +52,7 @@ def resample(
 
 
 def _threads_for(statistic: Statistic, size: int) -> int | None:
-    return 1 if size * statistic.cost < _LAUNCH_NANOSECONDS else None
+    return 1 if size <= statistic.abreast or size * statistic.cost < _LAUNCH_NANOSECONDS else None
 
 
 def _finite(scores: Scores) -> Scores:

@@ -1,6 +1,6 @@
 """Test several lags at once, by the largest of their statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,8 @@ class Lagged(Adapter):
     def evaluate(self, resamples: NDArray) -> Scores:
         return _largest([statistic.evaluate(resamples) for statistic in self._each])
 
-    def carriers(self, order: NDArray) -> Carriers:
-        return self._each[int(self.observe().parts["lag"].argmax())].carriers(order)
+    def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
+        return self._each[int(self.observe().parts["lag"].argmax())].carriers(order, wanted)
 
 
 class Shifted(Adapter):
@@ -33,8 +33,8 @@ class Shifted(Adapter):
     def evaluate(self, resamples: NDArray) -> Scores:
         return self._inner.evaluate(resamples.take(self._partners, axis=1))
 
-    def carriers(self, order: NDArray) -> Carriers:
-        return self._inner.carriers(order.take(self._partners, axis=1))
+    def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
+        return self._inner.carriers(order.take(self._partners, axis=1), wanted)
 
 
 def _largest(each: list[Scores]) -> Scores:

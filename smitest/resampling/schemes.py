@@ -1,6 +1,6 @@
 """Resampling schemes: each draws orders of the rows of y that its null makes equally likely.
 
-A scheme uses a fixed count of uniform numbers for each order, so the orders that a seed gives do
+A scheme uses a fixed count of random numbers for each order, so the orders that a seed gives do
 not depend on how they are batched.
 """
 
@@ -35,5 +35,5 @@ class WithinGroups:
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         orders = np.empty((size, len(self._rows)), np.int32)
-        shuffle_groups(self._rows, self._starts, rng.random(orders.shape), orders)
+        shuffle_groups(self._rows, self._starts, rng.bit_generator.random_raw(size), orders)
         return orders

@@ -1,6 +1,6 @@
 """What a null asks of a statistic that is bound to its data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,6 +39,7 @@ class Statistic:
     nobs: int
     cost: float  # nanoseconds for one resample, roughly
     cells = 0  # numbers that one resample holds in memory, if more than `nobs`
+    abreast = 1  # resamples that take no longer than one
     rounding = 1e-11  # values closer than this, times 1 + their size, count as equal
     components: Mapping[str, str] = {}  # what each column of ``parts["component"]`` sees
 
@@ -69,8 +70,8 @@ class Statistic:
         """Observed and null values on a scale that tests of other columns share."""
         return (values - values.mean()) / max(values.std(), 1e3 * self.rounding)
 
-    def carriers(self, order: NDArray) -> Carriers:
-        """For each component, the columns of x and of y that contribute most to it."""
+    def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
+        """For each wanted component, the columns of x and of y that contribute most to it."""
         return {}
 
     def reaches(self, null: NDArray, observed: NDArray | float) -> NDArray:
@@ -83,6 +84,7 @@ class Adapter(Statistic):
 
     def __init__(self, inner: Statistic) -> None:
         self._inner, self.nobs, self.cost = inner, inner.nobs, inner.cost
+        self.abreast = inner.abreast
         self.rounding, self.components, self.cells = inner.rounding, inner.components, inner.cells
 
     def tail_beyond(self, observed: float, null: NDArray) -> float:
@@ -94,5 +96,5 @@ class Adapter(Statistic):
     def comparable(self, values: NDArray) -> NDArray:
         return self._inner.comparable(values)
 
-    def carriers(self, order: NDArray) -> Carriers:
-        return self._inner.carriers(order)
+    def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
+        return self._inner.carriers(order, wanted)

@@ -45,6 +45,7 @@ class Kept(NamedTuple):
     strength: Strength | None = None
     slices: Slices | None = None
     smi_margins: tuple[float, float] | None = None
+    trend: str = ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,7 +89,7 @@ class IndependenceResult(Frozen):
     _smi: float | None = field(default=None, repr=False)  # NaN, if it is left to the excerpt
     _smi_scope: str = field(default="", repr=False)
     _components: tuple[Component, ...] = field(default=(), repr=False)
-    _trend: str = field(default="", repr=False)  # its direction, as a sentence
+    _trend_columns: tuple[NDArray, NDArray] | None = field(default=None, repr=False)
     _lags: tuple[Lag, ...] = field(default=(), repr=False)
     _excerpt: Excerpt | None = field(default=None, repr=False)
     _kept: Kept = field(default=Kept(), repr=False)
@@ -157,8 +158,15 @@ class IndependenceResult(Frozen):
     def remove_data(self) -> "IndependenceResult":
         """A copy that holds none of the rows, for sharing. It can no longer draw the slice."""
         strength = self._strength and replace(self._strength, values=(np.empty(0), np.empty(0)))
-        kept = Kept(strength, self.slices, self._smi_margins)
+        kept = Kept(strength, self.slices, self._smi_margins, self._trend)
         return replace(self, _smi=self.smi, _excerpt=None, _kept=kept)
+
+    @property
+    def _trend(self) -> str:
+        """Its direction, as a sentence."""
+        if self._excerpt and self._trend_columns:
+            return self._excerpt.trend(*self._trend_columns)
+        return self._kept.trend
 
     @property
     def _strength(self) -> Strength | None:

@@ -91,9 +91,19 @@ def side_by_side(
     """Make each call, on a thread of its own if worthwhile. For NumPy work, which frees the GIL."""
     if not worthwhile or thread_count() == 1:
         return [function(*args) for args in calls]
-    with ThreadPoolExecutor(thread_count() - 1) as pool:
-        others = [pool.submit(function, *args) for args in calls[1:]]
-        return [function(*calls[0]), *(other.result() for other in others)]
+    threads = min(thread_count(), len(calls))
+
+    def share(first: int) -> list[Any]:
+        token = _threads.set(1)
+        try:
+            return [function(*args) for args in calls[first::threads]]
+        finally:
+            _threads.reset(token)
+
+    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+        others = [pool.submit(share, first) for first in range(1, threads)]
+        shares = [share(0), *(other.result() for other in others)]
+    return [shares[place % threads][place // threads] for place in range(len(calls))]
 
 
 @contextmanager

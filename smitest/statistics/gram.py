@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..designs.regression.multiplying import Adjustment
 from ..inputs.labels import Groups
 from ..inputs.options import Settings
+from ..inputs.ranking import equal_margins
 from ..inputs.scaling import rescale
 from ..inputs.seeds import fixed_stream
 from ..kernels.matrices import inner_products
@@ -42,6 +43,10 @@ class _MatrixMethod(Method):
     def check(cls, settings: Settings, nobs: int) -> None:
         if nobs > MAX_ROWS and settings.given is None:
             _refuse_rows(nobs)
+
+    @classmethod
+    def kinships(cls, ordered: NDArray, target: NDArray | None) -> NDArray:
+        return equal_margins(ordered)
 
     def prepare(self, values: NDArray, role: str, other_width: int) -> Centred:
         if len(values) > MAX_ROWS:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..designs.plan import Plan
@@ -12,6 +13,7 @@ from ..resampling.flips import Products
 from ..resampling.statistic import Scores, Statistic
 
 Multiply = Callable[[Cleaned, Cleaned], Products]
+ALONE = -1  # the kinship of a column that is akin to none
 
 
 class Method:
@@ -26,6 +28,12 @@ class Method:
     @classmethod
     def check(cls, settings: Settings, nobs: int) -> None:
         """Refuse options or sizes that it cannot take, before any work is done."""
+
+    @classmethod
+    def kinships(cls, ordered: NDArray, target: NDArray | None) -> NDArray:
+        """A number for each sorted column. Those that share one are, to this statistic, one column
+        with its rows reordered. Each will meet `target`, or else a single column."""
+        return np.full(len(ordered), ALONE)
 
     def prepare(self, values: NDArray, role: str, other_width: int) -> Any:
         """All that can be worked out from one side alone. `role` is "x" or "y"."""

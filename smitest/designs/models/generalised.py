@@ -27,6 +27,7 @@ _CONTINUOUS = "Gaussian", "Gamma", "InverseGaussian"
 
 class Generalised:
     notes = ("y holds randomised quantile residuals.",)
+    row_cost = 2000.0  # nanoseconds to simulate and refit one row
 
     @staticmethod
     def takes(fitted: Any) -> bool:
@@ -67,7 +68,7 @@ class Generalised:
         self.residuals = self._residuals(self.endog, np.arange(n), self._linear, self._dispersion)
 
     def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, NDArray, Callable[..., NDArray]]:
-        """The plan, the observed residuals, and the residuals of a refit to a simulated response."""
+        """The plan, the observed residuals, and the residuals of refits to simulated responses."""
         if not isinstance(plan.scheme, WithinGroups):
             raise ValueError(
                 "This model is tested by simulating independent responses, so it cannot take "
@@ -79,8 +80,11 @@ class Generalised:
         def tested(response: NDArray) -> NDArray:
             return self._residuals(response, rows, *self._fit(response, rows, linear, dispersion))
 
-        def simulate(seed: NDArray) -> NDArray:
-            return tested(law.rvs(*parameters, random_state=np.random.default_rng(seed)) / unit)
+        def simulate(seeds: NDArray) -> NDArray:
+            generators = map(np.random.default_rng, seeds)
+            return np.array(
+                [tested(law.rvs(*parameters, random_state=g) / unit) for g in generators]
+            )
 
         plan = replace(
             plan, scheme=Seeds(len(rows)), design=f"simulated and refitted; {plan.design}"

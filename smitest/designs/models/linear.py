@@ -16,6 +16,8 @@ _TIED = 0.02  # the chance that two responses are equal, from which their ties s
 
 
 class LeastSquares:
+    row_cost = 15.0  # nanoseconds to refit and rank one row
+
     @staticmethod
     def takes(fitted: Any) -> bool:
         from statsmodels.regression.linear_model import GLS, OLS, WLS
@@ -39,17 +41,18 @@ class LeastSquares:
         self._blur_ties(np.asarray(fitted.resid)[self.used].std())
 
     def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, NDArray, Callable[..., NDArray]]:
-        """The plan, the observed residuals, and the residuals of a refit to a resample."""
+        """The plan, the observed residuals, and the residuals of refits to some resamples."""
         span = _span(self.exog[rows])
         errors = _sharpened(self.residuals[rows], span)
+        errors /= np.abs(errors).max()
 
-        def refit(order: NDArray) -> NDArray:
-            residuals = errors[order] - errors[order] @ span.T @ span
-            # Rows with equal regressors and equal errors must stay tied.
-            return np.round(residuals / np.abs(errors).max(), 12)
+        def refit(orders: NDArray) -> NDArray:
+            residuals = errors.take(orders)
+            residuals -= residuals @ span.T @ span
+            return residuals.round(12, out=residuals)  # equal regressors and errors must stay tied
 
         design = f"residuals, refitted; {plan.design}"
-        return replace(plan, design=design), refit(np.arange(len(rows))), refit
+        return replace(plan, design=design), refit(np.arange(len(rows))[None])[0], refit
 
     def _blur_ties(self, spread: float) -> None:
         """Tied responses leave stripes of residuals, which tell every row's fitted value.

@@ -29,11 +29,11 @@ def best_slice(spaces: list[tuple[Space, Space]], rows: NDArray, products: bool 
 
 
 def _search(x: Space, y: Space, products: bool) -> Slice:
-    slices, climbed = [], []
-    for starts, climbs in all_starts(x, y):
-        if products or starts.x.ndim == starts.y.ndim == 2:
-            slices += climb(x, y, starts, _STEPS * climbs)
-            climbed += slices[-1:] * climbs
+    runs = []
+    for starts, climbs in all_starts(x, y, products):
+        runs += [(starts, 0), (starts, _STEPS)] if climbs else [(starts, 0)]
+    slices = climb(x, y, runs)
+    climbed = (one for one, (_, steps) in zip(slices, runs, strict=True) if steps)
     leader = max(climbed, key=lambda one: one.worth)
     starts = Starts(leader.x.directions, leader.y.directions, leader.waves, 0)
-    return max(*slices, climb(x, y, starts, _STEPS)[-1], key=lambda one: one.worth)
+    return max(*slices, *climb(x, y, [(starts, _STEPS)]), key=lambda one: one.worth)

@@ -4,6 +4,8 @@ This is Breiman and Friedman's alternating conditional expectations, with a Gaus
 each direction. The correlation stands in for the k-NN information, which has no gradient.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
+from ...kernels.curves import climb_slices, cosine_waves
+from ...kernels.lanes import LANES
 from .space import Space
 
-_SQUASH = 0.85  # tanh of this multiple of a normal variable is nearly uniform
-_SOFT_SIGN = 1.5  # the same for the factors of a product
+_SOFT_SIGN = 1.5  # tanh of this multiple of a column is a factor of a product
 _WAVE_COST, _TURN_COST = 2.0, 3.0  # the deviance that chance gives each cosine, and each dimension
-_LEAST_CORRELATION, _LONGEST_STEP = 0.2, 0.5
 
 
 class Starts(NamedTuple):
@@ -27,6 +29,9 @@ class Starts(NamedTuple):
     waves: tuple[int, int]
     cost: float
 
+    def directions(self, side: int) -> NDArray:
+        return self.y if side else self.x
+
 
 @dataclass(frozen=True)
 class Projection:
@@ -36,11 +41,12 @@ class Projection:
     curve: NDArray
 
     def values(self, columns: NDArray) -> NDArray:
-        return _combine(self.directions[None] @ columns)[0]
+        start = self.directions[None] if len(self.directions) > 1 else self.directions
+        return unit_rows(_values(start, columns))[0]
 
     def shaped(self, columns: NDArray) -> NDArray:
         cosines = waves(self.values(columns)[None], len(self.curve))
-        return unit_rows(self.curve @ cosines)[0]
+        return unit_rows(self.curve[None] @ cosines[:, 0])[0]
 
 
 @dataclass(frozen=True)
@@ -59,67 +65,55 @@ def soft_signs(rows: NDArray) -> NDArray:
 
 
 def waves(rows: NDArray, count: int) -> NDArray:
-    """Centred cosines of each row's normal quantiles, shaped (rows, count, observations)."""
-    found = np.cos(_phases(np.tanh(_SQUASH * rows), count))
-    return found - found.mean(axis=2, keepdims=True)
+    """Centred cosines of each row's normal quantiles, shaped (count, rows, observations)."""
+    n, padded = rows.shape[1], _padded(rows)
+    found = np.zeros((count, *padded.shape), np.float32)
+    cosine_waves.alone(padded, _padded(np.ones(n)), n, found)
+    return found[..., :n]
 
 
-def climb(x: Space, y: Space, starts: Starts, steps: int) -> list[Slice]:
-    """The best start as it is, and the best after so many steps. Only single directions can climb."""
-    sides, found = (x, y), []
-    directions = [d.astype(np.float32).reshape(len(d), -1, d.shape[-1]) for d in starts[:2]]
-    for step in range(steps + 1):
-        values = [_combine(d @ side.columns) for d, side in zip(directions, sides, strict=True)]
-        a, b = map(waves, values, starts.waves)
-        left, _, right = np.linalg.svd(a @ b.mT, full_matrices=False)
-        curves = left[:, None, :, 0], right[:, :1]
-        f, g = (curves[0] @ a)[:, 0], (curves[1] @ b)[:, 0]
-        norms = [np.linalg.norm(v, axis=1, keepdims=True) + 1e-6 for v in (f, g)]
-        f, g = f / norms[0], g / norms[1]
-        rho = np.vecdot(f, g)[:, None].clip(0, 0.9999)
-        if step in (0, steps):
-            turned = _TURN_COST * (len(x.white) + len(y.white) - 2)
-            cost = _WAVE_COST * sum(starts.waves) + (
-                max(turned, starts.cost) if step else starts.cost
-            )
-            best = rho.argmax()
-            x_end, y_end = (
-                Projection(d[best], c[best, 0]) for d, c in zip(directions, curves, strict=True)
-            )
-            found.append(Slice(x_end, y_end, -f.shape[1] * np.log1p(-(rho[best, 0] ** 2)) - cost))
-        for i, residual in enumerate([g - rho * f, f - rho * g] if step < steps else []):
-            if len(sides[i]) > 1:
-                slopes = _slopes(values[i], curves[i]) / norms[i]
-                directions[i] = _turned(directions[i][:, 0], sides[i], slopes, residual, rho)[
-                    :, None
-                ]
+def climb(x: Space, y: Space, runs: Sequence[tuple[Starts, int]]) -> list[Slice]:
+    """For each set of starts, the best after so many steps. Only single directions can climb."""
+    sides, n, rank = (x, y), x.columns.shape[1], max(len(x.white), len(y.white))
+    counts = np.array([(*starts.waves, steps) for starts, steps in runs for _ in starts.x])
+    ends = np.cumsum([len(starts.x) for starts, _ in runs])
+    mask = _padded(np.ones(n))
+    values, white = (
+        np.zeros((*shape, len(mask)), np.float32) for shape in ((len(counts), 2), (2, rank))
+    )
+    for side, space in enumerate(sides):
+        white[side, : len(space.white), :n] = space.white
+        values[:, side, :n] = np.concatenate(
+            [_values(starts.directions(side), space.columns) for starts, _ in runs]
+        )
+    turns, curves = np.zeros((len(counts), 2, rank + 1)), np.zeros((len(counts), 2, counts.max()))
+    turns[:, :, -1], rhos = 1, np.empty(len(counts))
+    ranks = np.array([len(space.white) * (len(space) > 1) for space in sides])
+    climb_slices.alone(values, white, ranks, mask, n, counts, turns, curves, rhos)
+
+    found, turning = [], _TURN_COST * (len(x.white) + len(y.white) - 2)
+    for (starts, steps), end in zip(runs, ends, strict=True):
+        own = rhos[end - len(starts.x) : end].argmax()
+        best, projections = end - len(starts.x) + own, []
+        for side, space in enumerate(sides):
+            directions, turn = np.atleast_2d(starts.directions(side)[own]), turns[best, side]
+            if steps:
+                directions = turn[-1] * directions + turn[: len(space.basis)] @ space.basis
+            projections.append(Projection(directions, curves[best, side, : starts.waves[side]]))
+        cost = _WAVE_COST * sum(starts.waves) + max(turning if steps else 0, starts.cost)
+        found.append(
+            Slice(projections[0], projections[1], -n * math.log1p(-(rhos[best] ** 2)) - cost)
+        )
     return found
 
 
-def _combine(projections: NDArray) -> NDArray:
-    if projections.shape[1] > 1:
-        return unit_rows(soft_signs(projections).prod(axis=1))
-    return unit_rows(projections[:, 0])
+def _values(directions: NDArray, columns: NDArray) -> NDArray:
+    """Of each start, which is a direction or the factors of a product."""
+    projections = directions.astype(np.float32) @ columns
+    return projections if directions.ndim == 2 else soft_signs(projections).prod(axis=1)
 
 
-def _phases(squashed: NDArray, count: int) -> NDArray:
-    return (squashed[:, None] + 1) * (
-        np.arange(1, count + 1, dtype=np.float32)[:, None] * np.pi / 2
-    )
-
-
-def _slopes(values: NDArray, curves: NDArray) -> NDArray:
-    squashed, count = np.tanh(_SQUASH * values), curves.shape[2]
-    weights = -curves * np.arange(1, count + 1, dtype=np.float32) * (np.pi / 2 * _SQUASH)
-    return (weights @ np.sin(_phases(squashed, count)))[:, 0] * (1 - squashed**2)
-
-
-def _turned(
-    directions: NDArray, space: Space, slopes: NDArray, residuals: NDArray, rho: NDArray
-) -> NDArray:
-    sizes = rho.clip(_LEAST_CORRELATION) * np.vecdot(slopes, slopes)[:, None] + 1e-12
-    steps = (slopes * residuals) @ space.white.T / sizes
-    steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / _LONGEST_STEP, 1)
-    spreads = (directions @ space.columns).std(axis=1, keepdims=True)
-    spreads = np.maximum(spreads, 1e-3 * np.linalg.norm(directions, axis=1, keepdims=True)) + 1e-12
-    return directions / spreads + steps @ space.basis
+def _padded(rows: NDArray) -> NDArray:
+    padded = np.zeros((*rows.shape[:-1], rows.shape[-1] + -rows.shape[-1] % LANES), np.float32)
+    padded[..., : rows.shape[-1]] = rows
+    return padded

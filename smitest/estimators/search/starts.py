@@ -20,18 +20,19 @@ WAVY, PLAIN, BENT = 14, 2, 3  # cosines on a side
 _SCAN_WORK, _PAIR_WORK, _MOST_PAIR_WORK = 4e7, 1e9, 1e10  # multiplications
 _MOST_RANDOM, _MOST_TARGETS, _MOST_FOR_TRIPLES = 1500, 24, 12
 _MOST_FOR_RANDOM, _MOST_FOR_DIAGONALS, _MOST_FOR_SQUARES = 12, 32, 40
+_PAIR_CELLS = 2**20  # products of waves that are held at once
 _KEPT = 2  # scanned directions, by each of two measures
 _CELL_OF = (CELLS * ndtr(REACH * np.linspace(-1, 1, 2 * STEPS + 1)[1::2])).astype(np.uint8)
 
 
-def all_starts(x: Space, y: Space) -> Iterator[tuple[Starts, bool]]:
+def all_starts(x: Space, y: Space, products: bool) -> Iterator[tuple[Starts, bool]]:
     """Each with whether it can climb."""
     pairs = list(_column_pairs(x, y))
     yield from ((starts, False) for starts in pairs)
     for a, b, turn in (x, y, lambda starts: starts), (y, x, _swapped):
         if len(a) > 1:
             yield turn(_scanned(a, b)), True
-            yield from ((turn(starts), False) for starts in _products(a, b))
+            yield from ((turn(starts), False) for starts in (_products(a, b) if products else ()))
     leads = [_linear(x, y), _squared(x, y), _squared(y, x)[::-1]]
     leads += [(a, b) for a in x.odd for b in y.odd]
     leads += [(starts.x[0], starts.y[0]) for starts in pairs if max(starts.waves) <= BENT]
@@ -84,7 +85,9 @@ def _scanned(x: Space, y: Space) -> Starts:
         best = np.argsort(-measure)[: 10 * _KEPT]
         chosen.append(best[distinct(directions[best])][:_KEPT])
     phi = partners[explained[chosen[0]].argmax(axis=1) % len(targets)]
-    mixes = np.linalg.svd(waves(slices[chosen[1]], WAVY) @ y.white.T, full_matrices=False)[2][:, 0]
+    mixes = np.linalg.svd(
+        waves(slices[chosen[1]], WAVY).swapaxes(0, 1) @ y.white.T, full_matrices=False
+    )[2][:, 0]
     theta = directions[np.concatenate(chosen)]
     cost = 2 * log(len(directions)) + 2 * len(y.white)
     return Starts(theta, np.vstack([phi, mixes @ y.basis]), (WAVY, PLAIN), cost)
@@ -95,19 +98,23 @@ def _column_pairs(x: Space, y: Space) -> Iterator[Starts]:
     if x.columns.size * len(y) > _MOST_PAIR_WORK:
         return
     count = int(np.clip(np.sqrt(_PAIR_WORK / x.columns.size / len(y)), 1, WAVY))
-    n, levels = (
+    n, fineness = (
         x.columns.shape[1],
-        {(1, 1), (BENT, BENT), (WAVY, PLAIN), (PLAIN, WAVY), (WAVY, WAVY)},
+        ((1, 1), (BENT, BENT), (WAVY, PLAIN), (PLAIN, WAVY), (WAVY, WAVY)),
     )
-    best = {(min(k, count), min(m, count)): (0.0, 0, 0) for k, m in sorted(levels)}
+    best = {(min(k, count), min(m, count)): (0.0, 0, 0) for k, m in sorted(fineness)}
     b = unit_rows(waves(y.columns, count).reshape(-1, n))
-    for first in range(0, len(x), band := max(1, 2**22 // (len(b) * count))):
-        a = unit_rows(waves(x.columns[first : first + band], count).reshape(-1, n))
-        squares = np.square(a @ b.T).reshape(-1, count, len(y), count)
-        for k, m in best:
-            sums = squares[:, :k].sum(axis=1)[:, :, :m].sum(axis=2)
-            i, j = divmod(int(sums.argmax()), len(y))
-            best[k, m] = max(best[k, m], (sums[i, j], first + i, j))
+    # Each fineness sums the squared products of the first k waves of x with the first m of y.
+    firsts = np.array(
+        [np.outer(np.arange(count) < k, np.arange(count) < m) for k, m in best], np.float32
+    )
+    for first in range(0, len(x), band := max(1, _PAIR_CELLS // (len(b) * count))):
+        a = unit_rows(waves(x.columns[first : first + band], count).swapaxes(0, 1).reshape(-1, n))
+        products = (a @ b.T).reshape(-1, count * count, len(y))
+        sums = firsts.reshape(len(best), -1) @ np.square(products, out=products)
+        for place, level in enumerate(best):
+            i, j = divmod(int(sums[:, place].argmax()), len(y))
+            best[level] = max(best[level], (sums[i, place, j], first + i, j))
     for level, (_, i, j) in best.items():
         yield Starts(_axes(len(x), [i]), _axes(len(y), [j]), level, 2 * log(len(x) * len(y)))
 

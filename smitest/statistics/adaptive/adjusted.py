@@ -4,6 +4,7 @@ Counts of neighbours cannot be regressed on covariates. The cosines of a slice's
 k-NN regression on the slice is a weighted sum of their squared products with the other side.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..method import Multiply
 from .confirming import Curves
 from .features import principal_components
 from .sides import draw_directions, share_pairs
-from .views import ADJUSTED_VIEWS, Evidence, Pool, leading
+from .views import Evidence, Pool, Table, leading
 
 # These bound the number of products.
 _MAX_PAIRS, _MAX_SIZES, _MAX_WAVES, _LEADING, _MAX_MODIFIED = 2048, 24, 704, 4, 200
@@ -90,7 +91,12 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
 
 class AdjustedEvidence(Flipped, Evidence):
     def __init__(
-        self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply, curves: Curves | None
+        self,
+        x: dict[str, Kind],
+        y: dict[str, Kind],
+        multiply: Multiply,
+        table: Table,
+        curves: Curves | None,
     ) -> None:
         if curves:
             x_carriers, y_carriers = self._slice_carriers = curves.carriers
@@ -98,9 +104,10 @@ class AdjustedEvidence(Flipped, Evidence):
                 x | {"found": Kind(curves.x, x_carriers)},
                 y | {"found": Kind(curves.y, y_carriers)},
             )
-        usable = [view for view in ADJUSTED_VIEWS if view.name[0] in x and view.name[1] in y]
+        usable = [view for view in table.adjusted if view.name[0] in x and view.name[1] in y]
         self._x, self._y, self._multiply = x, y, multiply
-        self._pool, self._moments, products = Pool(usable), [], []
+        self._pool, self._moments, products = Pool(usable, table), [], []
+        usable = self._pool.views
         for view in usable:
             a, b = x[view.name[0]], y[view.name[1]]
             found = multiply(a.features, b.features)
@@ -121,9 +128,10 @@ class AdjustedEvidence(Flipped, Evidence):
     def _score(self, squares: NDArray) -> Scores:
         return self._pool(self._surprises(squares).T)
 
-    def carriers(self, order: NDArray) -> Carriers:
+    def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
         surprises, found = self._surprises(np.square(self._observed)[None])[0], {}
         views = [self._pool.views[place] for place in np.argsort(surprises)]
+        views = [view for view in views if view.component in wanted]
         for component, view in {view.component: view for view in views}.items():  # its best
             if view.name[0] == "found":
                 found[component] = self._slice_carriers

@@ -14,21 +14,28 @@ from ...estimators.neighbours import ksg_information
 from ...estimators.search.best import Found, best_slice
 from ...estimators.search.space import spaces, standard_columns
 from ...estimators.slices import sorted_pair
+from ...inputs.labels import group_codes
 from ...inputs.sample import varying_columns
 from ...inputs.scaling import unit_rows
 from ...inputs.seeds import fixed_stream
 from ...kernels.shuffling import induce_orders
 from ...resampling.schemes import WithinGroups
-from ...resampling.tails import surprise
-from ..mantel.moments import Moments
-from .scoring import Surprises
+from .boards import Batch, Carrying, Name, Scorer, post
 from .views import leading
 
 _SEARCH_SHARE, _MOST_SEARCHED, _MOST_HELD = 2 / 3, 2000, 1000  # of the rows
-_FEWEST_HELD = 10
+_FEWEST_HELD, _MOST_CLASSES = 10, 32
 _MOST_CELLS = 2**22  # of either side, in those rows
 _MORE_NEIGHBOURS = 3  # times `n_neighbors`, since a test gains more from a low variance than bias
 _PILOT, _PILOT_DOUBT, _KSG_SKEW = 48, 1.15, 0.4  # orders that give KSG's null; its spread is raised
+
+
+def has_slices(x: NDArray, y: NDArray) -> bool:
+    """One column against another, or against a class label, leaves nothing to search for."""
+    if min(x.shape[1], y.shape[1]) > 1:
+        return True
+    other = y if x.shape[1] == 1 else x
+    return other.shape[1] > 1 and group_codes(other).max() >= _MOST_CLASSES
 
 
 class Search(NamedTuple):
@@ -44,8 +51,10 @@ class Search(NamedTuple):
         cls, x: NDArray, y: NDArray, units: NDArray, rng: np.random.Generator
     ) -> "Search | None":
         """None if there is nothing to search for, or nothing to confirm it on."""
+        if not has_slices(x, y):
+            return None
         searched, held = _split(units, max(x.shape[1], y.shape[1]), rng)
-        if x.shape[1] + y.shape[1] == 2 or len(searched) == 0 or len(held) < _FEWEST_HELD:
+        if len(searched) == 0 or len(held) < _FEWEST_HELD:
             return None
         rows = np.append(searched, held)
         columns = [np.flatnonzero(varying_columns(side[rows])) for side in (x, y)]
@@ -77,35 +86,37 @@ class Search(NamedTuple):
         return self.columns[0][leading(x)], self.columns[1][leading(y)]
 
 
-class SearchViews:
+class SearchViews(Scorer):
     """The KSG information on the slice, and the correlation of the curves that the search fitted."""
 
     def __init__(
         self, search: Search, nobs: int, n_neighbors: int, rng: np.random.Generator
     ) -> None:
-        self.carriers, self._held, count = search.carriers, search.held, len(search.held)
+        self.names, self.counts = [("held out", "information"), ("held out", "curves")], np.ones(2)
+        self._search, count = search, len(search.held)
         self._places = np.full(nobs, -1, np.int32)
-        self._places[self._held] = np.arange(count)
-        self.row_cost = 100 * count / nobs
+        self._places[search.held] = np.arange(count)
+        self.row_cost = 50 * count / nobs
         u, v = (values[-count:] for values in search.found.values())
         self._slices, self._k = (
             sorted_pair(u, v, rng),
             min(_MORE_NEIGHBOURS * n_neighbors, count // 4),
         )
         pilot = self._information(WithinGroups(None, count).draw(rng, _PILOT))
-        self._ksg = Moments(pilot.mean(), _PILOT_DOUBT * pilot.std(), np.array(_KSG_SKEW))
+        self._mean, self._std = pilot.mean(), _PILOT_DOUBT * pilot.std() or np.inf
         self._f, self._g = search.curves()
-        skew = np.mean(self._f**3) * np.mean(self._g**3) / np.sqrt(count)
-        self._curves = Moments(np.zeros(()), np.sqrt(count + 1), skew)
+        self._skew = np.mean(self._f**3) * np.mean(self._g**3) / np.sqrt(count)
 
-    def scores(self, orders: NDArray) -> Surprises:
-        held = np.empty((len(orders), len(self._held)), np.int32)
-        induce_orders(self._held, self._places, orders, held)
-        correlations = np.vecdot(self._g.take(held), self._f).astype(float)
-        return {
-            ("held out", "information"): surprise(self._information(held), *self._ksg),
-            ("held out", "curves"): surprise(correlations, *self._curves),
-        }
+    def write(self, batch: Batch, board: NDArray) -> None:
+        held = np.empty((len(batch.orders), len(self._f)), np.int32)
+        induce_orders(self._search.held, self._places, batch.orders, held)
+        post(board[0], (self._information(held) - self._mean) / self._std, _KSG_SKEW)
+        post(
+            board[1], np.vecdot(self._g.take(held), self._f) / np.sqrt(len(self._f) + 1), self._skew
+        )
+
+    def carriers(self, name: Name, pair: int, batch: Batch) -> Carrying:
+        return self._search.carriers()
 
     def _information(self, orders: NDArray) -> NDArray:
         return ksg_information(self._slices, 1, orders, self._k)[:, 0]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ...inputs.labels import Groups
 from ...inputs.scaling import rescale, unit_rows
-from ...kernels.products import WIDTH
 from ..mantel import invariants
 
 MAX_COMPONENTS = 128  # bounds the cost of a resample on wide data
@@ -22,23 +21,23 @@ _CHUNK = 4096  # rows that stay in cache
 
 @dataclass(frozen=True)
 class Features:
-    """Centred float32 columns, and for each kind of feature a weight on each and the invariants."""
+    """Centred features as quads; and for each kind of them, a weight on each and the invariants."""
 
-    values: NDArray
+    quads: NDArray
     weights: dict[str, NDArray]
     invariants: dict[str, NDArray]
 
     def of_kind(self, kind: str) -> NDArray:
+        """A row for each feature."""
         used = np.flatnonzero(self.weights[kind])
-        values, weights = self.values[:, used[0] : used[-1] + 1], self.weights[kind][used]
-        return values if (weights == 1).all() else values * np.sqrt(weights)
+        return self.quads[used // 4, :, used % 4] * np.sqrt(self.weights[kind][used, None])
 
 
 def tame(data: NDArray, standardize: bool) -> tuple[NDArray, NDArray]:
     """Unit-variance columns with outliers pulled in, as rows; and the columns' relative scales."""
     scaled = rescale(data, standardize)
     spreads = scaled.spreads.clip(1e-100)
-    columns = np.divide(scaled.values.T, spreads[:, None], order="C")
+    columns = scaled.values.T if standardize else scaled.values.T / spreads[:, None]
     return unit_rows(columns.clip(-_CLIP, _CLIP, out=columns)), spreads
 
 
@@ -50,45 +49,55 @@ def project(directions: NDArray, rows: NDArray) -> NDArray:
     return slices
 
 
-def pack(parts: list[NDArray], multiple: int, strata: Groups | None) -> NDArray:
-    """Rows of features as padded float32 columns, centred within any strata."""
+def centred(rows: NDArray, strata: Groups | None) -> NDArray:
+    """As float32, and within any strata. It may overwrite `rows`."""
+    rows = rows.astype(np.float32, copy=False)
+    if strata is None:
+        rows -= (np.add.reduce(rows, 1, float, keepdims=True) / rows.shape[1]).astype(np.float32)
+    else:
+        rows -= strata.means(rows)
+    rows[np.vecdot(rows, rows) < 1e-11 * rows.shape[1]] = 0
+    return rows
+
+
+def as_quads(*parts: NDArray) -> NDArray:
+    """Rows of features, in the layout of the kernels."""
     count, n = sum(map(len, parts)), parts[0].shape[1]
-    packed, first = np.zeros((n, count + -count % multiple), np.float32), 0
-    for part in filter(len, parts):
-        means = part.mean(axis=1, keepdims=True, dtype=float).astype(part.dtype)
-        centred = part - (strata.means(part) if strata else means)
-        centred[np.ptp(centred, axis=1) < 1e-5] = 0
-        for start in range(0, n, _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            packed[rows, first : first + len(part)] = centred[:, rows].T
-        first += len(part)
-    return packed
+    quads = np.empty((-(-count // 4), n, 4), parts[0].dtype)
+    padding = np.zeros((-count % 4, min(n, _CHUNK)), quads.dtype)
+    for first in range(0, n, _CHUNK):
+        rows = slice(first, first + _CHUNK)
+        chunk = np.concatenate([*(part[:, rows] for part in parts), padding[:, : n - first]])
+        quads[:, rows] = chunk.reshape(len(quads), 4, chunk.shape[1]).mT
+    return quads
 
 
 def build_features(
     scores: NDArray,
-    sizes: list[NDArray],
+    sizes: NDArray,
     radius: NDArray,
     strata: Groups | None,
     rng: np.random.Generator,
 ) -> Features:
     """From rows of linear `scores`, of slices' absolute values, and of distance from the centre."""
     components, variances = principal_components(scores, rng)
-    values = pack([components, *sizes, radius[None]], WIDTH, strata)
-    ends = np.cumsum([len(components), sum(map(len, sizes)), 1])
-    typical = variances.sum() / len(scores) + 1e-12
-    spans = {
-        "linear": (slice(0, ends[0]), 1.0),
-        "tempered": (slice(0, ends[0]), 1 / (variances + _GENTLE_RIDGE * typical)),
-        "whitened": (slice(0, ends[0]), 1 / (variances + _RIDGE * typical)),
-        "size": (slice(ends[0], ends[1]), 1.0),
-        "radius": (slice(ends[1], ends[2]), 1.0),
+    components, sizes, radius = (
+        centred(part, strata) for part in (components, sizes, radius[None])
+    )
+    quads, typical = as_quads(components, sizes, radius), variances.sum() / len(scores) + 1e-12
+    kinds = {
+        "linear": (0, components, np.ones(len(components))),
+        "tempered": (0, components, 1 / (variances + _GENTLE_RIDGE * typical)),
+        "whitened": (0, components, 1 / (variances + _RIDGE * typical)),
+        "size": (len(components), sizes, None),
+        "radius": (len(components) + len(sizes), radius, None),
     }
-    features = Features(values, {}, {})
-    for kind, (span, weight) in spans.items():
-        features.weights[kind] = np.zeros(ends[2] + -ends[2] % 4, np.float32)
-        features.weights[kind][span] = weight
-        features.invariants[kind] = invariants.of_features(features.of_kind(kind), rng)
+    features = Features(quads, {}, {})
+    for kind, (first, rows, weights) in kinds.items():
+        own = features.weights[kind] = np.zeros(4 * len(quads), np.float32)
+        own[first : first + len(rows)] = 1 if weights is None else weights
+        weighted = rows if weights is None else rows * np.sqrt(own[: len(rows), None])
+        features.invariants[kind] = invariants.of_features(weighted.T, rng)
     return features
 
 

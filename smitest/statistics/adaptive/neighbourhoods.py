@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...kernels.windows import count_cells
+from ...kernels.windows import ROWS, list_by_cell
 from ..mantel import invariants
 
 
@@ -15,9 +15,10 @@ class Windows:
     """Runs of cells on each column. For each length of run, `each` has the invariants of every
     column's matrix of shared windows."""
 
-    cells: NDArray
+    members: NDArray
+    bounds: NDArray
     sizes: NDArray
-    runs: NDArray
+    runs: tuple[int, ...]
     each: NDArray
 
 
@@ -27,9 +28,15 @@ def cut_ranks(ranks: NDArray, n_cells: int) -> NDArray:
 
 
 def build_windows(cells: NDArray, n_cells: int, runs: tuple[int, ...]) -> Windows:
-    sizes = count_cells(cells, n_cells).astype(float)
-    each = np.stack([_slice_invariants(row.tobytes(), runs) for row in sizes], axis=1)
-    return Windows(cells, sizes, np.array(runs), each)
+    m, n = cells.shape
+    members, bounds = (
+        np.empty((m, n), np.uint16),
+        np.empty((m, -(-n // ROWS), n_cells + 1), np.uint16),
+    )
+    list_by_cell.alone(np.ascontiguousarray(cells), members, bounds)
+    sizes = np.add.reduce(bounds[:, :, 1:] - bounds[:, :, :-1], 1, float)
+    each = np.array([_slice_invariants(row.tobytes(), runs) for row in sizes]).swapaxes(0, 1)
+    return Windows(members, bounds, sizes, runs, each)
 
 
 def _shared_windows(n_cells: int, runs: tuple[int, ...]) -> NDArray:

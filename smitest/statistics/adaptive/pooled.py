@@ -1,8 +1,7 @@
 """The adaptive statistic: the Gaussian part of SMI and its residual, seen several ways."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Collection
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,33 +10,43 @@ from ...designs.regression.multiplying import Adjustment
 from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
-from ...inputs.scaling import unit_rows
+from ...inputs.ranking import equal_margins, inverted
 from ...inputs.seeds import fixed_stream
-from ...kernels.lanes import LANES
-from ...kernels.shuffling import invert_orders
+from ...kernels.abreast import PAIR, SKEW, Z_SCORE
+from ...kernels.lanes import WIDE
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
-from ...resampling.tails import surprise
-from ..method import Method, Multiply
+from ...resampling.tails import standard_surprise
+from ..method import ALONE, Method, Multiply
 from . import views
 from .adjusted import AdjustedEvidence, Kind, adjusted_features
-from .confirming import Search, SearchViews, held_out_curves
-from .extremes import CanonicalViews, PairViews
-from .linking import GraphViews
-from .scoring import OverlapViews, ProductViews, RegressionViews, StratumViews
-from .sides import Side, prepare_side, too_wide
-from .views import VIEWS, Evidence, Pool, PooledLaw, leading, pool_for
+from .boards import NO_COLUMN, Batch, Reversed, Scorer
+from .confirming import Search, SearchViews, has_slices, held_out_curves
+from .correlating import CanonicalViews, PairViews, ProductViews, StratumViews
+from .graph_building import mostly_tied
+from .scoring import GraphViews, OverlapViews, RegressionViews
+from .sides import Prepared, Side, prepare_side, too_wide
+from .templates import NO_TEMPLATE, choose_templates
+from .views import DEFAULT_TABLE, NAMED, Evidence, Pool, PooledLaw, pool_for
 
 _MAX_SLICES = 1000  # a side's; every one meets every column of the other side
 _ROWS_FOR_A_LINK = 4  # in the average stratum, for each to show a link of its own
-_VARYING_COLUMNS = 32  # a side's, that can be named as carrying such links
-_NAMED = 0.02  # the chance that a column is named for nothing
 _MANY_ROWS, _FEWEST_TO_SEARCH = 150, 45  # from which the finer views repay their share of the level
 _BLIND = np.log(2)  # the median of -log p, which keeps the pool's closed-form law
 _PILOT_NOISE = 0.8  # one standard error of a pilot's scale is put down to chance
+_FAMILIES: dict[str, Callable[[Side, Side], Scorer]] = {
+    "pairs": PairViews,
+    "canonical": CanonicalViews,
+    "x predicts y": RegressionViews,
+    "y predicts x": lambda x, y: Reversed(RegressionViews(y, x)),
+    "overlap": OverlapViews,
+    "x's graph": GraphViews,
+    "y's graph": lambda x, y: Reversed(GraphViews(y, x)),
+}
 
 
 class AdaptiveMethod(Method):
     title, statistic_name = "Adaptive SMI test", "pooled evidence"
+    table = DEFAULT_TABLE
 
     @classmethod
     def check(cls, settings: Settings, nobs: int) -> None:
@@ -45,6 +54,17 @@ class AdaptiveMethod(Method):
         check_count("n_neighbors", settings.n_neighbors, most=nobs - 1)
         if settings.slice_dim > 1:
             raise ValueError('slice_dim above 1 needs estimator="ksg".')
+
+    @classmethod
+    def kinships(cls, ordered: NDArray, target: NDArray | None) -> NDArray:
+        """Columns of one template are akin, and so are those with the same few values."""
+        if target is not None and has_slices(ordered[:1].T, target):
+            return np.full(len(ordered), ALONE)
+        codes, few = choose_templates(ordered), mostly_tied(ordered)
+        kin = np.where(codes == NO_TEMPLATE, ALONE, 2 * codes)
+        few &= codes == NO_TEMPLATE
+        kin[few] = 2 * equal_margins(ordered[few]) + 1
+        return kin
 
     @cached_property
     def _strata(self) -> Groups | None:
@@ -60,21 +80,22 @@ class AdaptiveMethod(Method):
     def _pool(self) -> Pool:
         n = len(self.plan.x)
         varying = bool(self._strata and 1 < len(self._strata) <= n / _ROWS_FOR_A_LINK)
-        return pool_for(n, self._finer, varying)
+        return pool_for(self.table, n, self._finer, varying)
 
-    def prepare(self, values: NDArray, role: str, other_width: int) -> Side:
+    def prepare(self, values: NDArray, role: str, other_width: int) -> Prepared:
         return prepare_side(values, role, other_width, self._strata, self.settings)
 
-    def bind(self, x: Side, y: Side) -> Statistic:
-        scorers: dict[str, Any] = {}
-        if self._strata and views.VARYING in self._pool.components:
-            scorers["strata"] = StratumViews(x.features, y.features, self._strata)
-        if self._finer:
-            scorers["canonical"] = CanonicalViews(*(s.features.of_kind("linear") for s in (x, y)))
-            # A series cannot be divided into independent parts, and a refit has no time to search.
-            units = None if self.plan.rebind else getattr(self.plan.scheme, "units", None)
+    def bind(self, x: Prepared, y: Prepared) -> Statistic:
+        families = {view.family for view in self._pool.views}
+        templates = x.rows is not None and y.rows is not None
+        scorers = dict((_kept_scorers if templates else _scorers)(x.side, y.side, self._pool))
+        if self._strata and "strata" in families:
+            scorers["strata"] = StratumViews(x.side, y.side, self._strata)
+        # A series cannot be divided into independent parts, and a refit has no time to search.
+        units = None if self.plan.refit else getattr(self.plan.scheme, "units", None)
+        if "search" in families and units is not None and has_slices(x.values, y.values):
             rng = fixed_stream("search", x.values, y.values)
-            if units is not None and (search := Search.run(x.values, y.values, units, rng)):
+            if search := Search.run(x.values, y.values, units, rng):
                 scorers["search"] = SearchViews(search, len(units), self.settings.n_neighbors, rng)
         return Adaptive(x, y, self._pool, scorers)
 
@@ -89,105 +110,83 @@ class AdaptiveMethod(Method):
         found = None
         if self._finer and not self.plan.lags:
             found = held_out_curves(self.plan.adjustment, self.plan.units())
-        return AdjustedEvidence(x, y, multiply, found)
+        return AdjustedEvidence(x, y, multiply, self.table, found)
 
     def smi(self, statistic: float) -> float:
         return np.nan
 
 
-class Adaptive(Evidence):
-    def __init__(self, x: Side, y: Side, pool: Pool, more: dict[str, Any]) -> None:
-        """`more` holds the scorers, by family, that only some data have."""
-        self._x, self._y, self.nobs = x, y, len(x.columns)
-        self._pool, self.components = pool, pool.components
-        kinds = [view.name for view in VIEWS if view.family == "products"]
-        self._products = ProductViews(x.features, y.features, kinds)
-        self._on_x = RegressionViews(x.regression, y.columns, len(y.searched))
-        self._on_y = RegressionViews(y.regression, x.columns, len(x.searched))
-        self._overlap = OverlapViews(x.overlap, y.overlap)
-        self._pairs = PairViews(x.unclipped, y.unclipped, (len(x.searched), len(y.searched)))
-        self._scorers: dict[str, Any] = more | {
-            "pairs": self._pairs,
-            "products": self._products,
-            "x predicts y": self._on_x,
-            "y predicts x": self._on_y,
-            "overlap": self._overlap,
-            "x's graph": GraphViews(x.graphs, _few_columns(y)),
-            "y's graph": GraphViews(y.graphs, _few_columns(x)),
-        }
-        self.cost = (self.nobs + 100) * (10 + sum(s.row_cost for s in self._scorers.values()))
-        self.cells = len(x.searched) * len(y.searched) // 4
+def _scorers(x: Side, y: Side, pool: Pool) -> dict[str, Scorer]:
+    families = {view.family for view in pool.views}
+    if min(len(x.tamed), len(y.tamed)) == 1:
+        families.discard("canonical")
+    products = ProductViews(x, y, [view.name for view in pool.views if view.family == "products"])
+    return {"products": products} | {
+        f: make(x, y) for f, make in _FAMILIES.items() if f in families
+    }
 
-    def surprises(self, orders: NDArray) -> NDArray:
-        """Each view's -log p, a row a view. One that cannot see these data gives no evidence."""
-        inverse, blind = _invert(orders), np.full(len(orders), _BLIND)
-        found = {
-            family: scorer.scores(inverse if family.startswith("y") else orders)
-            for family, scorer in self._scorers.items()
-        }
-        return np.array([found.get(v.family, {}).get(v.name, blind) for v in self._pool.views])
+
+_kept_scorers = lru_cache(maxsize=64)(_scorers)
+
+
+class Adaptive(Evidence):
+    abreast = WIDE
+
+    def __init__(self, x: Prepared, y: Prepared, pool: Pool, scorers: dict[str, Scorer]) -> None:
+        self.nobs, self._widths = len(x.values), (x.values.shape[1], y.values.shape[1])
+        self._pool, self.components, self._scorers = pool, pool.components, scorers
+        rows = np.arange(self.nobs, dtype=np.int32)
+        self._x_rows = rows if x.rows is None else x.rows
+        self._y_places = rows if y.rows is None else inverted(y.rows)
+        self.cost = 300 + self.nobs * (2 + sum(scorer.row_cost for scorer in scorers.values()))
+
+        # A view with no scorer gives a middling value, and one that cannot vary gives no evidence.
+        slots = [(family, name) for family, scorer in scorers.items() for name in scorer.names]
+        places, self._n_slots = {slot: place for place, slot in enumerate(slots)}, len(slots)
+        self._slots = np.array([places.get((view.family, view.name), -1) for view in pool.views])
+        counts = np.concatenate([scorer.counts for scorer in scorers.values()])[self._slots]
+        self._seeing = ((self._slots >= 0) & (counts > 0)).astype(np.float32)[:, None]
+        offsets = np.where(self._slots < 0, _BLIND, -np.log(np.maximum(counts, 1)))
+        self._offsets = offsets.astype(np.float32)[:, None]
 
     def evaluate(self, orders: NDArray) -> Scores:
-        return self._pool(self.surprises(orders))
+        board = self._board(Batch.of(orders, self._x_rows, self._y_places))
+        return self._pool(self._surprises(board[:, :, : len(orders)]))
 
     def law(self) -> PooledLaw:
-        return PooledLaw(float(self._products.moments.skew[0]))
+        return PooledLaw(float(getattr(self._scorers["products"], "skew", 0)))
 
-    def carriers(self, order: NDArray) -> Carriers:
-        products = self._products.scores(order)
-        curve = max(("linear", "size"), ("size", "linear"), key=lambda kinds: products[kinds][0])
-        pairs = self._pair_progress(order)
-        best_x, best_y = np.unravel_index(pairs.argmax(), pairs.shape)
-        x, y = self._x.searched, self._y.searched
-        return {
-            views.TREND: self._trend_carriers(order, products["linear", "linear"][0]),
-            views.CURVE: self._product_carriers(order, *curve),
-            views.SPREAD: self._product_carriers(order, "size", "size"),
-            views.SLICES: self._slice_carriers(order),
-            views.COLUMNS: (x[[best_x]], y[[best_y]]),
-            views.VARYING: self._varying_carriers(order),
-        }
+    def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
+        """Those of the component's strongest view that names any. A lone column needs no view."""
+        x_alone, y_alone = (np.arange(1) if width == 1 else NO_COLUMN for width in self._widths)
+        found = dict.fromkeys(wanted, (x_alone, y_alone))
+        if self._widths == (1, 1) or not wanted:
+            return found
+        batch = Batch.of(order, self._x_rows, self._y_places)
+        board, settled = self._board(batch)[:, :, :1], set[str]()
+        surprises = self._surprises(board)[:, 0]
+        for place in np.argsort(-surprises, kind="stable"):
+            view = self._pool.views[place]
+            if view.component in found.keys() - settled and surprises[place] > -np.log(NAMED):
+                pair = int(board[self._slots[place], PAIR, 0])
+                x, y = self._scorers[view.family].carriers(view.name, pair, batch)
+                x, y = (x_alone if len(x_alone) else x), (y_alone if len(y_alone) else y)
+                if len(x) and len(y):
+                    found[view.component] = x, y
+                    settled.add(view.component)
+        return found
 
-    def _trend_carriers(self, order: NDArray, summed: float) -> tuple[NDArray, NDArray]:
-        if self._pairs.scores(order)["best", "unclipped"][0] < summed:
-            return self._product_carriers(order, "linear", "linear")
-        progress = self._pairs.pair_progress(order)
-        i, j = np.unravel_index(progress.argmax(), progress.shape)
-        return self._x.searched[[i]], self._y.searched[[j]]
+    def _board(self, batch: Batch) -> NDArray:
+        board, first = batch.blank_board(self._n_slots), 0
+        for scorer in self._scorers.values():
+            scorer.write(batch, board[first : first + len(scorer.names)])
+            first += len(scorer.names)
+        return board
 
-    def _slice_carriers(self, order: NDArray) -> tuple[NDArray, NDArray]:
-        """Those of the slice, if the held-out rows confirm it. Neighbours in all columns name none."""
-        search = self._scorers.get("search")
-        if search and max(search.scores(order).values(), default=0) > -np.log(_NAMED):
-            return search.carriers()
-        x, y = (np.flatnonzero([len(side.tamed) == 1]) for side in (self._x, self._y))
-        return x, y
-
-    def _varying_carriers(self, order: NDArray) -> tuple[NDArray, NDArray]:
-        if "strata" not in self._scorers:
-            return np.empty(0), np.empty(0)
-        x, y = (side.tamed[side.searched[:_VARYING_COLUMNS]].T for side in (self._x, self._y))
-        squares = self._scorers["strata"].squares(x, y, order)[0]
-        return self._x.searched[leading(squares.sum(axis=1))], self._y.searched[
-            leading(squares.sum(axis=0))
-        ]
-
-    def _product_carriers(
-        self, order: NDArray, x_kind: str, y_kind: str
-    ) -> tuple[NDArray, NDArray]:
-        x_partner = self._y.features.of_kind(y_kind)[order[0]]
-        y_partner = self._x.features.of_kind(x_kind)[_invert(order)[0]]
-        return _correlated(self._x, x_kind, x_partner), _correlated(self._y, y_kind, y_partner)
-
-    def _pair_progress(self, order: NDArray) -> NDArray:
-        """For each pair of searched columns, the best that any k-NN view makes of it."""
-        pairs = np.maximum(
-            self._on_x.pair_progress(order), self._on_y.pair_progress(_invert(order)).T
-        )
-        overlap = self._overlap.pair_progress(order)
-        corner = pairs[: overlap.shape[0], : overlap.shape[1]]
-        np.maximum(corner, overlap, out=corner)
-        return pairs.clip(0)
+    def _surprises(self, board: NDArray) -> NDArray:
+        """Each view's -log p, a row a view."""
+        found = standard_surprise(board[self._slots, Z_SCORE], board[self._slots, SKEW])
+        return found * self._seeing + self._offsets
 
 
 class Rescaled(Adapter):
@@ -214,24 +213,3 @@ class Rescaled(Adapter):
     def _rescale(self, scores: Scores) -> Scores:
         components = scores.parts["component"]
         return views.pool_components((components - self._medians) / self._scales + self._offsets)
-
-
-def _few_columns(side: Side) -> NDArray:
-    return side.columns if len(side.searched) <= LANES else side.features.of_kind("linear")
-
-
-def _correlated(side: Side, kind: str, partner: NDArray) -> NDArray:
-    columns = side.tamed if kind == "linear" else unit_rows(np.abs(side.tamed))
-    shares = np.square(columns @ partner).sum(axis=1)
-    # Only those beyond what chance would give one of so many columns
-    gram = partner.T.astype(float) @ partner
-    spread = np.sqrt(2 * np.vdot(gram, gram))
-    evidence = surprise(shares, gram.trace(), spread, 2 * spread / (gram.trace() + 1e-300))
-    top = leading(shares)
-    return top if len(shares) == 1 else top[evidence[top] > np.log(len(shares) / _NAMED)]
-
-
-def _invert(orders: NDArray) -> NDArray:
-    inverse = np.empty_like(orders)
-    invert_orders(orders, inverse)
-    return inverse

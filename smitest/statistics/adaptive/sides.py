@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +11,15 @@ from numpy.typing import NDArray
 from ...inputs.checks import check_memory
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
-from ...inputs.scaling import least_normal_first, mid_ranks, rescale, unit_rows
+from ...inputs.ranking import sort_columns
+from ...inputs.scaling import least_normal_first, mid_ranks, unit_rows
 from ...inputs.seeds import fixed_stream
-from ...kernels.lanes import LANES
-from ...kernels.products import WIDTH
-from ...kernels.windows import OVERLAP_RUNS, SIDE
-from .features import Features, build_features, pack, project, tame
-from .linking import Graphs, build_graphs
+from ...kernels.overlaps import OVERLAP_RUNS, SIDE
+from ..mantel import invariants
+from .features import Features, as_quads, build_features, centred, project, tame
+from .graph_building import Graphs, Likeness, build_graphs, build_likeness
 from .neighbourhoods import Windows, build_windows, cut_ranks
+from .templates import NO_TEMPLATE, choose_templates, template_values
 
 # These bound the cost of a resample. Of more columns the least normal come first, since a shape
 # mostly shows in its margins, and the search covers them all.
@@ -25,60 +28,129 @@ _MAX_OVERLAP_PAIRS, _MAX_SUMMED_COLUMNS = 225, 32
 _SLICES_A_COLUMN, _SMALL_SAMPLE, _SLICES_IF_SMALL, _SLICES_IF_LARGE = 6, 500, 32, 20
 _COLUMN_BYTES, _AXIS_BYTES, _SLICE_BYTES = 24, 32, 10  # for each row, at the peak
 _FINER_FROM = 400, 4000  # rows from which a slice has 64 cells, and 128, in place of 32
+_WORDS = np.kron(np.eye(2), 16 ** np.arange(8)).astype(np.int32)  # a 1 in a cell's half-byte
 
 
-@dataclass(frozen=True)
+class Columns(NamedTuple):
+    """Centred columns as quads, and the invariants of each."""
+
+    quads: NDArray
+    each: NDArray
+
+    @classmethod
+    def of(cls, rows: NDArray) -> "Columns":
+        return cls(as_quads(rows), invariants.of_columns(rows.T))
+
+
+@dataclass(frozen=True, eq=False)
 class Side:
     features: Features
     searched: NDArray  # the columns that get an axis-aligned slice
-    columns: NDArray  # their scores
+    scores: Columns  # of those
+    unclipped: Columns
     regression: Windows
     overlap: Windows
-    tamed: NDArray
-    values: NDArray  # as they were given
-    unclipped: NDArray  # the searched columns
+    words: NDArray  # each row's cells for the overlaps, as their kernel counts them
     graphs: Graphs
+    likeness: Likeness
+    tamed: NDArray
+
+
+class Prepared(NamedTuple):
+    """A side that was made from a template has its rows in order, and `rows` says which they are."""
+
+    side: Side
+    values: NDArray  # as they were given
+    rows: NDArray | None
 
 
 def prepare_side(
     values: NDArray, role: str, other_width: int, strata: Groups | None, settings: Settings
-) -> Side:
-    (n, d), rng = values.shape, fixed_stream(f"adaptive {role}")
+) -> Prepared:
+    (n, d), k = values.shape, settings.n_neighbors
+    if d == 1 and strata is None:
+        ordered, (rows,) = sort_columns(values.T, role)
+        if (code := choose_templates(ordered).item()) != NO_TEMPLATE:
+            return Prepared(_template_side(code, n, k), values, rows)
     most = _SLICES_IF_SMALL if n <= _SMALL_SAMPLE else _SLICES_IF_LARGE
     n_slices = 0 if d == 1 else settings.n_slices or min(_SLICES_A_COLUMN * d, most)
-    n_axes = searched_count(d, other_width)
-    needed = n * (_COLUMN_BYTES * d + _AXIS_BYTES * n_axes + _SLICE_BYTES * n_slices)
-    check_memory(needed, f"The adaptive test on {role}", "Use fewer rows, columns or slices.")
-
-    tamed, spreads = tame(values, settings.standardize)
-    all_seen = d * other_width <= _MAX_OVERLAP_PAIRS and d <= _MAX_SUMMED_COLUMNS
-    searched = np.arange(d) if all_seen else least_normal_first(tamed)[:n_axes]
-    slices = project(draw_directions(rng, n_slices, d) * spreads, tamed)
-    scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
-    regression, overlap = _windows(
-        scores[searched], share_pairs(d, other_width, _MAX_OVERLAP_PAIRS)
+    needed = n * (
+        _COLUMN_BYTES * d + _AXIS_BYTES * searched_count(d, other_width) + _SLICE_BYTES * n_slices
     )
+    check_memory(needed, f"The adaptive test on {role}", "Use fewer rows, columns or slices.")
+    directions = _directions(role, n_slices, d)
+    side = _build(values, values, directions, other_width, strata, settings.standardize, k)
+    return Prepared(side, values, None)
+
+
+@lru_cache(maxsize=64)
+def _template_side(code: int, n: int, n_neighbors: int) -> Side:
+    body, tails = template_values(code, n)
+    return _build(body[:, None], tails[:, None], np.empty((0, 1)), 1, None, True, n_neighbors)
+
+
+def _build(
+    values: NDArray,
+    with_tails: NDArray,
+    directions: NDArray,
+    other_width: int,
+    strata: Groups | None,
+    standardize: bool,
+    n_neighbors: int,
+) -> Side:
+    d, rng = values.shape[1], fixed_stream("side")
+    tamed, spreads = tame(values, standardize)
+    all_seen = not too_wide(d, other_width) and d <= _MAX_SUMMED_COLUMNS
+    searched = (
+        np.arange(d) if all_seen else least_normal_first(tamed)[: searched_count(d, other_width)]
+    )
+    slices = unit_rows(project(directions * spreads, tamed))
+    scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
+    windows = _windows(scores[searched], share_pairs(d, other_width, _MAX_OVERLAP_PAIRS))
 
     scores = unit_rows(tamed + np.float32(math.sqrt(12)) * scores)  # half values, half ranks
-    columns = pack([scores[searched]], LANES, strata)
-    scores *= spreads[:, None]
-    radius = np.sqrt(np.einsum("ij,ij,i->j", tamed, tamed, spreads.astype(np.float32) ** 2))
-    sizes = [np.abs(tamed[searched[:_MAX_SUMMED_COLUMNS]]), np.abs(unit_rows(slices), out=slices)]
-    features = build_features(scores, sizes, radius, strata, rng)
-    graphs = build_graphs(scores, features.of_kind("linear"), settings.n_neighbors, rng)
-    plain = rescale(values[:, searched], standardize=True).values.T
-    unclipped = pack([unit_rows(plain)], WIDTH, strata)
-    return Side(features, searched, columns, regression, overlap, tamed, values, unclipped, graphs)
+    columns = centred(scores[searched], strata)
+    scores *= spreads[:, None].astype(np.float32)
+    radius = np.sqrt(np.square(spreads, dtype=np.float32) @ np.square(tamed))
+    slices = np.concatenate([tamed[searched[:_MAX_SUMMED_COLUMNS]], slices])
+    features = build_features(scores, np.abs(slices, out=slices), radius, strata, rng)
+    del slices
+    components = features.of_kind("linear")
+    return Side(
+        features,
+        searched,
+        Columns.of(columns),
+        Columns.of(centred(_unclipped(with_tails.T[searched]), strata)),
+        *windows,
+        build_graphs(scores, components, n_neighbors, rng),
+        build_likeness(columns, components),
+        tamed,
+    )
 
 
-def _windows(ranks: NDArray, n_overlapping: int) -> tuple[Windows, Windows]:
-    """The windows for regression and for overlaps."""
+def _unclipped(columns: NDArray) -> NDArray:
+    columns /= np.abs(columns).max(axis=1, keepdims=True)
+    columns -= columns[:, :1].copy()
+    columns /= np.abs(columns).max(axis=1, keepdims=True).clip(1e-300)
+    return unit_rows(columns)
+
+
+def _windows(ranks: NDArray, n_overlapping: int) -> tuple[Windows, Windows, NDArray]:
+    """The windows for regression and for overlaps, and the words of the latter."""
     n_cells = 32 << sum(ranks.shape[1] >= rows for rows in _FINER_FROM)
     cells = cut_ranks(ranks, n_cells)
     coarse = cells[:n_overlapping] // (n_cells // SIDE)
-    return build_windows(cells, n_cells, (n_cells // 8, 2)), build_windows(
-        coarse, SIDE, OVERLAP_RUNS
-    )
+    regression = build_windows(cells, n_cells, (n_cells // 8, 2))
+    return regression, build_windows(coarse, SIDE, OVERLAP_RUNS), cell_words(coarse)
+
+
+def cell_words(cells: NDArray) -> NDArray:
+    return as_quads(_WORDS.take(cells, axis=1).swapaxes(0, 1).reshape(-1, cells.shape[1]))
+
+
+@lru_cache(maxsize=8)
+def _directions(role: str, count: int, d: int) -> NDArray:
+    return draw_directions(fixed_stream(f"adaptive {role}"), count, d)
 
 
 def too_wide(dx: int, dy: int) -> bool:

@@ -4,6 +4,7 @@ The pool is a weighted mean of the views' reciprocal p-values. It is a fixed fun
 pairing, so a permutation test on it is exact however rough those p-values are.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,6 +28,7 @@ COMPONENTS = {
     VARYING: "a link that differs by group or with z",
 }
 
+NAMED = 0.02  # the chance that a column is named for nothing
 _MOST_CARRIERS = 3  # that a sentence can name
 
 
@@ -95,29 +97,54 @@ ADJUSTED_VIEWS = (
 )
 
 
+class Table(NamedTuple):
+    """The views of one test, and what each of its components sees."""
+
+    components: tuple[tuple[str, str], ...]
+    views: tuple[View, ...]
+    finer: tuple[View, ...] = ()
+    by_stratum: tuple[View, ...] = ()
+    adjusted: tuple[View, ...] = ()
+
+
+DEFAULT_TABLE = Table(
+    tuple(COMPONENTS.items()), VIEWS, FINER_VIEWS, (STRATUM_VIEW,), ADJUSTED_VIEWS
+)
+
+
 class Pool:
     """Pools some views into their components, and those into one value."""
 
-    def __init__(self, views: Sequence[View]) -> None:
-        self.views, owners = views, [view.component for view in views]
-        self.components = {name: sees for name, sees in COMPONENTS.items() if name in owners}
-        weights = np.array([view.weight for view in views]) / sum(view.weight for view in views)
-        self._members = [np.flatnonzero(np.equal(owners, name)) for name in self.components]
-        self._log_weights = np.log(weights)
-        self.component_weights = np.array([weights[members].sum() for members in self._members])
+    def __init__(self, views: Sequence[View], table: Table) -> None:
+        owners = {view.component for view in views}
+        self.components = {name: sees for name, sees in table.components if name in owners}
+        self.views = [view for name in self.components for view in views if view.component == name]
+        weights = np.array([view.weight for view in self.views]) / sum(v.weight for v in views)
+        counts = Counter(view.component for view in self.views)
+        ends = np.cumsum(list(counts.values()))
+        self.members = [
+            slice(end - size, end) for end, size in zip(ends, counts.values(), strict=True)
+        ]
+        self._log_weights = np.log(weights, dtype=np.float32)[:, None]
+        self.component_weights = np.array([weights[members].sum() for members in self.members])
 
     def __call__(self, surprises: NDArray) -> Scores:
         """From each view's -log p, a row a view."""
-        terms = surprises + self._log_weights[:, None]
-        return pool_components(np.array([log_sum(terms[members]) for members in self._members]).T)
+        terms = surprises + self._log_weights
+        return pool_components(np.array([log_sum(terms[part]) for part in self.members], float).T)
 
 
 @lru_cache(maxsize=128)
-def pool_for(nobs: int, finer: bool, varying: bool) -> Pool:
+def pool_for(table: Table, nobs: int, finer: bool, varying: bool) -> Pool:
     """The views for so many rows, with or without the finer ones, and strata that may differ."""
     favour = np.clip((_FEW_ROWS / nobs) ** 1.5, _STRATA_FAVOUR if varying else 1, _MOST_FAVOUR)
-    views = VIEWS + FINER_VIEWS * finer + (STRATUM_VIEW,) * varying
-    return Pool([v._replace(weight=v.weight * favour ** (v.component == TREND)) for v in views])
+    views, simplest = (
+        table.views + table.finer * finer + table.by_stratum * varying,
+        table.components[0][0],
+    )
+    return Pool(
+        [v._replace(weight=v.weight * favour ** (v.component == simplest)) for v in views], table
+    )
 
 
 def pool_components(components: NDArray) -> Scores:
@@ -126,8 +153,8 @@ def pool_components(components: NDArray) -> Scores:
 
 def log_sum(rows: NDArray) -> NDArray:
     """``np.logaddexp.reduce``, in a third of its time."""
-    largest = rows.max(axis=0)
-    return largest + np.log(np.exp(rows - largest).sum(axis=0))
+    largest = np.maximum.reduce(rows)
+    return largest + np.log(np.add.reduce(np.exp(rows - largest)))
 
 
 def leading(shares: NDArray) -> NDArray:

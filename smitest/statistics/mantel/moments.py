@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...kernels.cumulants import pair_moments
 from ...resampling.tails import RARE_SKEW, gamma_tail, surprise
 
 # For a symmetric A whose rows sum to 0, with diagonal d, the invariants are, in this order:
@@ -56,32 +57,16 @@ class GammaLaw:
 
 
 def mantel_moments(a: NDArray, b: NDArray, n: int) -> Moments:
-    """Moments over all n! orders, from the invariants of A and B along the last axis.
-
-    `std` is 0 where the statistic is the same for every order.
-    """
-    mean = a[..., 0] * b[..., 0] / (n - 1)
-    size = a[..., 2] * b[..., 2]
-    (a2, a3), (b2, b3) = _without_trace(a, n), _without_trace(b, n)
-    variance = np.sum(a2 @ _coefficients(2, n) * b2, axis=-1)
-    third = np.sum(a3 @ _coefficients(3, n) * b3, axis=-1)
-    varies = (a2[..., 1] > 1e-6 * a[..., 2]) & (b2[..., 1] > 1e-6 * b[..., 2])
-    varies &= variance > 1e-9 * size / n**2
-    std = np.sqrt(np.where(varies, variance, 0.0))
-    return Moments(mean, std, np.divide(third, std**3, out=np.zeros_like(std), where=varies))
+    """Moments over all n! orders, from the invariants of A and B."""
+    return Moments(*crossed_moments(a[None, None], b[None, None], n).ravel())
 
 
-def _without_trace(invariants: NDArray, n: int) -> tuple[NDArray, NDArray]:
-    """The invariants of A - c (I - 11'/n) with trace 0, which only shifts the statistic."""
-    t, d2, a2, d3, a3, da2, dad, cube = invariants.T
-    c = t / (n - 1)
-    mean, e = t / n, c / n  # the diagonal falls by `mean`, and every other entry rises by e
-    new_d2, new_a2 = d2 - n * mean**2, a2 - c * t
-    new_d3 = d3 - 3 * mean * d2 + 2 * n * mean**3
-    new_a3 = new_d3 + a3 - d3 + 3 * e * (a2 - d2) - 3 * e**2 * t + e**3 * n * (n - 1)
-    new_da2 = da2 - mean * a2 - 2 * c * new_d2
-    third = new_d3, new_a3, new_da2, dad - c * new_d2, cube - 3 * c * a2 + 2 * c**2 * t
-    return np.array([new_d2, new_a2]).T, np.array(third).T
+def crossed_moments(a: NDArray, b: NDArray, n: int) -> NDArray:
+    """Within each view, of every A with every B: shaped (3, views, pairs)."""
+    out = np.empty((3, *a.shape[:2], b.shape[1]))
+    a, b = np.array(a, float, order="C"), np.array(b, float, order="C")
+    pair_moments.alone(a, b, _coefficients(2, n), _coefficients(3, n), n, out)
+    return out.reshape(3, len(a), -1)
 
 
 @lru_cache(maxsize=64)

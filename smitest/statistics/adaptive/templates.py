@@ -1,0 +1,79 @@
+"""Replace a single column's values by those of a standard shape that is nearly the same.
+
+The choice depends on the margin alone, so the test stays exact. Columns of one shape then differ
+only in their order, and share one prepared side and one null distribution.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from ...inputs.scaling import unit_rows
+
+NO_TEMPLATE = -1
+_FEWEST_ROWS, _MOST_ROWS = 20, 20_000
+_LONGEST_TIE = 0.05  # of the rows; shorter ties are broken by chance
+_CLIP = 1.75  # times the range of the middle 80%: 4.5 standard deviations of a normal law
+# Correlations with a shape, less one over the rows: at which a simple one is taken, and the least.
+_GOOD_BODY, _FAIR_BODY, _GOOD_TAILS, _FAIR_TAILS = 0.99, 0.975, 0.96, 0.9
+_WILDER = 1.35  # than a shape's extremes, that a column's may be
+_SKEWS, _KURTOSES = (0.25, 0.5, 0.8, 1.2, 1.8), (0.2, 0.5, 1.0)  # Tukey's g and h
+_TAILS = 0.0, 0.15, 0.3, 0.5, 0.8, 1.3, 2.2  # h on either side
+_N_BODIES = 2 + 2 * len(_SKEWS) + len(_KURTOSES)
+
+
+def choose_templates(ordered: NDArray) -> NDArray:
+    """For each sorted column a code, which names a shape for its body and one for its tails."""
+    (m, n), run = ordered.shape, max(2, int(_LONGEST_TIE * ordered.shape[1]))
+    codes = np.full(m, NO_TEMPLATE)
+    if not _FEWEST_ROWS <= n <= _MOST_ROWS:
+        return codes
+    fit = np.flatnonzero((ordered[:, run:] != ordered[:, :-run]).all(axis=1))
+    bodies, wholes = _standardised(ordered[fit])
+    _, body_shapes, whole_shapes = _shapes(n)
+
+    likeness = bodies @ body_shapes.T / n + 1 / n
+    good = likeness > _GOOD_BODY
+    body = np.where(good.any(axis=1), good.argmax(axis=1), likeness.argmax(axis=1))
+    usable, tails = likeness.max(axis=1) > _FAIR_BODY, body.copy()
+
+    own = whole_shapes[body]
+    tame = (wholes[:, 0] > _WILDER * own[:, 0]) & (wholes[:, -1] < _WILDER * own[:, -1])
+    if len(wild := np.flatnonzero(~tame | (np.vecdot(wholes, own) + 1 < _GOOD_TAILS * n))):
+        likeness = wholes[wild] @ whole_shapes.T / n + 1 / n
+        ends = whole_shapes[:, [0, -1]] * _WILDER / wholes[wild, None][:, :, [0, -1]]
+        likeness *= (ends > 1).all(axis=2)
+        tails[wild], usable[wild] = (
+            likeness.argmax(axis=1),
+            usable[wild] & (likeness.max(axis=1) > _FAIR_TAILS),
+        )
+    codes[fit[usable]] = (tails * _N_BODIES + body)[usable]
+    return codes
+
+
+def template_values(code: int, n: int) -> tuple[NDArray, NDArray]:
+    """In order: the values for the views that clip, and for those that do not."""
+    tails, body = divmod(code, _N_BODIES)
+    return _shapes(n)[0][body], _shapes(n)[0][tails]
+
+
+@lru_cache(maxsize=8)
+def _shapes(n: int) -> tuple[NDArray, NDArray, NDArray]:
+    """The values of every shape, the simplest first; and as `_standardised` gives them."""
+    z = ndtri((np.arange(n) + 0.625) / (n + 0.25))
+    shapes = [z, ndtr(z), *(np.expm1(sign * g * z) * sign for g in _SKEWS for sign in (1, -1))]
+    shapes += [z * np.exp(h * z * z / 2) for h in _KURTOSES]
+    shapes += [z * np.exp(np.where(z < 0, a, b) * z * z / 2) for a in _TAILS for b in _TAILS]
+    bodies, wholes = _standardised(np.array(shapes))
+    return np.array(shapes), bodies[:_N_BODIES], wholes
+
+
+def _standardised(ordered: NDArray) -> tuple[NDArray, NDArray]:
+    """With their outliers pulled in, and as they are."""
+    n, halves = ordered.shape[1], ordered * 0.5  # whose differences cannot overflow
+    spreads = halves[:, n - 1 - n // 10, None] - halves[:, n // 10, None]
+    with np.errstate(over="ignore"):
+        values = ((halves - halves[:, n // 2, None]) / spreads).astype(np.float32).clip(-1e15, 1e15)
+    return unit_rows(values.clip(-_CLIP, _CLIP)), unit_rows(values)
