@@ -17,7 +17,7 @@ from smitest.inputs.labels import Groups, crossed
 from smitest.inputs.scaling import rescale
 from smitest.kernels import cells, scanning, splines
 from smitest.kernels.group_sums import group_products
-from smitest.kernels.matrices import inner_products
+from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.shuffling import induce_orders, shuffle_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
 from smitest.resampling.schemes import WithinGroups
@@ -197,3 +197,10 @@ def test_induced_orders(rng, n):
     out = np.empty((3, len(rows)), np.int32)
     induce_orders(rows, places, orders, out)
     assert out.tolist() == [naive.induced_order(rows, order) for order in orders]
+
+
+@given(generators, st.integers(1, 40))
+def test_paired_sums(rng, n):
+    (f, g), orders, out = rng.standard_normal((2, n)), some_orders(rng, n), np.empty(3)
+    paired_sums(f, g, orders, out)
+    assert_allclose(out, g[orders] @ f, atol=1e-12)

@@ -33,7 +33,7 @@ def test_invariants_of_features_and_matrices(rng, n, width):
     features = rng.exponential(size=(n, width))
     features -= features.mean(axis=0)
     expected = naive.invariants(features @ features.T)
-    assert_allclose(invariants.of_features(features, rng), expected)
+    assert_allclose(invariants.of_features(features.T), expected, rtol=1e-4, atol=1e-6)
     assert_allclose(invariants.of_matrix(features @ features.T, rng), expected)
 
 

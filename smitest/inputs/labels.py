@@ -37,6 +37,9 @@ def read_time(data: Any) -> Table:
 def group_codes(values: NDArray) -> NDArray:
     """Number the distinct rows of `values` in order of first appearance."""
     codes = np.zeros(len(values), np.intp)
+    first = np.sort(values[:, 0]) if values.size else codes
+    if (first[1:] > first[:-1]).all() and values.size:  # as is usual for measurements
+        return np.arange(len(values))
     for column in values.T:
         own, levels = pd.factorize(column)
         codes, groups = pd.factorize(codes * len(levels) + own)

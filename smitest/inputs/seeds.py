@@ -3,6 +3,7 @@
 import numbers
 import secrets
 import zlib
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -44,3 +45,9 @@ def fixed_stream(purpose: str, *sides: NDArray) -> np.random.Generator:
     """
     orders = (np.argsort(side[:, 0], kind="stable").astype("<i4") for side in sides)
     return stream(0, purpose, *(zlib.crc32(order.tobytes()) for order in orders))
+
+
+@lru_cache(maxsize=8)
+def fixed_order(n: int) -> NDArray:
+    """The same random order every time, for choices that cannot bias a test. Never write to it."""
+    return fixed_stream("order").permutation(n).astype(np.int32)

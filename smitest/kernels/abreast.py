@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import WIDE, gather_quad, load_wide, pointer, splat_wide, store, where_less
+from .lanes import WIDE, count_less, gather_quad, load_wide, pointer, splat_wide, store, where_less
 from .launch import allocating, inline, kernel, routine, share_of
 
 QUAD = 4 * WIDE  # numbers in one row of a gathered quad
@@ -43,7 +43,7 @@ def gather(quad: NDArray, orders: NDArray, block: NDArray) -> None:
         store(target, i * QUAD + 3 * WIDE, d)
 
 
-@routine
+@inline
 def offer(board: NDArray, scales: NDArray, group: int, view: int, pair: int, value: Any) -> None:
     """Put a pair's value on the board in those lanes where it leads."""
     marks, size = pointer(board), board.shape[2]
@@ -56,10 +56,11 @@ def offer(board: NDArray, scales: NDArray, group: int, view: int, pair: int, val
         (value - splat_wide(scale[own])) * splat_wide(scale[own + 1]),
         load_wide(marks, at),
     )
-    news = progress, progress * splat_wide(scale[own + 2]), splat_wide(scale[own + 3])
-    for new in (news[0], news[1], news[2], splat_wide(np.float32(pair))):
-        store(marks, at, where_less(best, progress, new, load_wide(marks, at)))
-        at += size
+    if count_less(best, progress):
+        z, skew = progress * splat_wide(scale[own + 2]), splat_wide(scale[own + 3])
+        for new in (progress, z, skew, splat_wide(np.float32(pair))):
+            store(marks, at, where_less(best, progress, new, load_wide(marks, at)))
+            at += size
 
 
 @kernel

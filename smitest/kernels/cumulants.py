@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
 from numpy.typing import NDArray
 
+from .lanes import pointer
 from .launch import kernel, routine, share_of
 
 LEAST_SKEW = 0.05  # below which the gamma law's formulas lose their digits
@@ -79,3 +81,18 @@ def pair_scales(worker: int, workers: int, moments: NDArray, out: NDArray, count
             out[v, pair, 1] = 1 / (goal * std) if std > 0 else 1.0
             out[v, pair, 2], out[v, pair, 3] = goal, skew
             counts[v] += std > 0
+
+
+@kernel
+def column_invariants(worker: int, workers: int, rows: NDArray, out: NDArray) -> None:
+    """Set ``out[j]`` to the invariants of f f', where f is the centred ``rows[j]``."""
+    for j in share_of(worker, workers, len(rows)):
+        row, m2, m3, m4, m6 = pointer(rows[j]), 0.0, 0.0, 0.0, 0.0
+        for i in range(rows.shape[1]):
+            square = np.float64(row[i]) * row[i]
+            cube = square * row[i]
+            m2, m3, m4, m6 = m2 + square, m3 + cube, m4 + square * square, m6 + cube * cube
+        for place, value in enumerate(
+            (m2, m4, m2 * m2, m6, m3 * m3, m4 * m2, m3 * m3, m2 * m2 * m2)
+        ):
+            out[j, place] = value

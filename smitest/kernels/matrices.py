@@ -1,4 +1,4 @@
-"""The inner product of one symmetric matrix with another whose rows and columns are reordered."""
+"""Inner products of a vector, or a symmetric matrix, with another that is reordered."""
 
 from numpy.typing import NDArray
 
@@ -30,3 +30,15 @@ def inner_products(
     """Set ``out[k]`` to the sum of ``a[i, j] * b[orders[k, i], orders[k, j]]``."""
     for k in range(worker, len(orders), workers):
         out[k] = _inner_product(a, b, orders[k])
+
+
+@kernel
+def paired_sums(
+    worker: int, workers: int, f: NDArray, g: NDArray, orders: NDArray, out: NDArray
+) -> None:
+    """Set ``out[k]`` to the sum of ``f[i] * g[orders[k, i]]``."""
+    for k in range(worker, len(orders), workers):
+        left, right, row, result = pointer(f), pointer(g), pointer(orders[k]), 0.0
+        for i in range(f.size):
+            result += left[i] * right[row[i]]
+        out[k] = result

@@ -7,16 +7,24 @@ from .lanes import LANES, load, multiply_add, pointer, splat, store
 from .launch import clear, kernel, routine
 
 CELLS, STEPS, REACH = 24, 256, 4.0  # `cell_of` gives the cell of each step from -REACH to REACH
+_REACH, _PER_UNIT, _FIRST, _LAST = map(np.float32, (REACH, STEPS / 2 / REACH, 0, STEPS - 1))
 
 
 @routine
 def _tabulate(
-    values: NDArray, cell_of: NDArray, features: NDArray, table: NDArray, sizes: NDArray
+    values: NDArray,
+    cell_of: NDArray,
+    features: NDArray,
+    steps: NDArray,
+    table: NDArray,
+    sizes: NDArray,
 ) -> None:
     width, value, feature, out = table.shape[1], pointer(values), pointer(features), pointer(table)
+    step = pointer(steps)
+    for i in range(values.size):  # on its own, this loop is vectorised
+        step[i] = np.int32(min(max((value[i] + _REACH) * _PER_UNIT, _FIRST), _LAST))
     for i in range(values.size):
-        step = min(max(int((value[i] + REACH) * (STEPS / 2 / REACH)), 0), STEPS - 1)
-        cell = np.intp(pointer(cell_of)[step])
+        cell = np.intp(pointer(cell_of)[step[i]])
         pointer(sizes)[cell] += 1
         for j in range(0, width, LANES):
             at = cell * width + j
@@ -44,8 +52,9 @@ def scan_slices(
     Slices have unit variance. All are float32, with the features padded to a multiple of LANES.
     """
     table, sizes = np.empty((CELLS, features.shape[1]), np.float32), np.empty(CELLS, np.int32)
+    steps = np.empty(slices.shape[1], np.int32)
     for s in range(worker, len(slices), workers):
         clear(table)
         clear(sizes)
-        _tabulate(slices[s], cell_of, features, table, sizes)
+        _tabulate(slices[s], cell_of, features, steps, table, sizes)
         _explained(table, sizes, out[s])

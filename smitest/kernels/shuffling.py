@@ -41,6 +41,28 @@ def shuffle_groups(
             out[other] = own
 
 
+@routine
+def _follow(rows: NDArray, places: NDArray, order: NDArray, waiting: NDArray, out: NDArray) -> None:
+    """One step for all that are still on their way, so that no branch is mispredicted."""
+    who, at, place, after = (
+        pointer(waiting[0]),
+        pointer(waiting[1]),
+        pointer(places),
+        pointer(order),
+    )
+    count = rows.size
+    for i in range(count):
+        who[i], at[i] = i, pointer(rows)[i]
+    while count:
+        left = 0
+        for i in range(count):
+            own, row = who[i], after[at[i]]
+            pointer(out)[own] = found = place[row]
+            who[left], at[left] = own, row
+            left += found < 0
+        count = left
+
+
 @kernel
 def induce_orders(
     worker: int, workers: int, rows: NDArray, places: NDArray, orders: NDArray, out: NDArray
@@ -49,10 +71,6 @@ def induce_orders(
 
     `places` gives each row's position in `rows`, or -1. Uniform orders give uniform ones.
     """
+    waiting = np.empty((2, rows.size + 1), np.int32)
     for b in share_of(worker, workers, len(orders)):
-        order, place = pointer(orders[b]), pointer(places)
-        for i in range(rows.size):
-            row = order[rows[i]]
-            while place[row] < 0:
-                row = order[row]
-            out[b, i] = place[row]
+        _follow(rows, places, orders[b], waiting, out[b])

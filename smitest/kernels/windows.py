@@ -50,20 +50,48 @@ def _running_sums(
 
 
 @inline
-def _square_runs(table: Any, at: int, cells: int, run: int) -> Any:
-    """For runs of so many cells, and of two. Two sums of each spare the wait for a product."""
-    long = other_long = short = other_short = before = last = zeros()
-    for cell in range(cells):
-        through = load_wide(table, at + cell * QUAD)
-        window = through - load_wide(table, at + (cell - run) * QUAD) if cell >= run else through
-        long, other_long = other_long, multiply_add(window, window, long)
-        window = through - before
-        short, other_short = other_short, multiply_add(window, window, short)
-        before, last = last, through
-    for cell in range(cells - run, cells - 1):
-        window = last - load_wide(table, at + cell * QUAD)
-        long = multiply_add(window, window, long)
-    return long + other_long, multiply_add(last - before, last - before, short + other_short)
+def _add_squares(sums: Any, table: Any, high: int, low: int) -> Any:
+    """Of the differences between two rows of the table."""
+    a = load_wide(table, high) - load_wide(table, low)
+    b = load_wide(table, high + WIDE) - load_wide(table, low + WIDE)
+    c = load_wide(table, high + 2 * WIDE) - load_wide(table, low + 2 * WIDE)
+    d = load_wide(table, high + 3 * WIDE) - load_wide(table, low + 3 * WIDE)
+    return (
+        multiply_add(a, a, sums[0]),
+        multiply_add(b, b, sums[1]),
+        multiply_add(c, c, sums[2]),
+        multiply_add(d, d, sums[3]),
+    )
+
+
+@inline
+def _square_runs(table: Any, cells: int, run: int) -> Any:
+    """For runs of so many cells, and of two. The table starts with `run` rows of zeros."""
+    long = short = zeros(), zeros(), zeros(), zeros()
+    last = (run + cells - 1) * QUAD
+    for at in range(run * QUAD, last + QUAD, QUAD):
+        long = _add_squares(long, table, at, at - run * QUAD)
+        short = _add_squares(short, table, at, at - 2 * QUAD)
+    for at in range(cells * QUAD, last, QUAD):
+        long = _add_squares(long, table, last, at)
+    return long, _add_squares(short, table, last, last - QUAD)
+
+
+@routine
+def _offer_runs(
+    table: NDArray,
+    cells: int,
+    run: int,
+    pair: int,
+    used: int,
+    group: int,
+    scales: NDArray,
+    board: NDArray,
+) -> None:
+    long, short = _square_runs(pointer(table), cells, run)
+    for j in range(used):
+        offer(board, scales, group, 0, pair + j, long[j])
+        offer(board, scales, group, 1, pair + j, short[j])
 
 
 @kernel
@@ -84,20 +112,31 @@ def window_sums(
     The first view has windows of `run` cells, and the second of two.
     """
     (m, n), cells = members.shape, bounds.shape[2] - 1
-    kept = cells * QUAD if n > ROWS else 0  # with one block, the slices share a table
-    block = scratch(min(n, ROWS) * QUAD, np.float32)
-    tables = scratch(m * kept + cells * QUAD, np.float32)
+    size = (run + cells) * QUAD
+    kept = size if n > ROWS else 0  # with one block, the slices share a table
+    block, tables = (
+        scratch(min(n, ROWS) * QUAD, np.float32),
+        scratch((m - 1) * kept + size, np.float32),
+    )
+    clear(tables)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(features)):
             for start in range(0, n, ROWS):
                 gather(features[q], orders[group][start : start + ROWS], block)
                 for s in range(m):
-                    rows, table = members[s][start:], tables[s * kept :]
-                    _running_sums(rows, bounds[s, start // ROWS], block, start == 0, table)
-                    for j in range(min(4, count - 4 * q) if start + ROWS >= n else 0):
-                        long, short = _square_runs(pointer(table), j * WIDE, cells, run)
-                        offer(board, scales, group, 0, s * count + 4 * q + j, long)
-                        offer(board, scales, group, 1, s * count + 4 * q + j, short)
+                    rows, sums = members[s][start:], tables[s * kept + run * QUAD :]
+                    _running_sums(rows, bounds[s, start // ROWS], block, start == 0, sums)
+                    if start + ROWS >= n:
+                        _offer_runs(
+                            tables[s * kept :],
+                            cells,
+                            run,
+                            s * count + 4 * q,
+                            min(4, count - 4 * q),
+                            group,
+                            scales,
+                            board,
+                        )
 
 
 @kernel

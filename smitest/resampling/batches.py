@@ -34,7 +34,7 @@ def resample(
     abreast = statistic.abreast
     most = threads * abreast * max(1, int(min(*limits, _BATCH_RESAMPLES)) // abreast)
     batches, done, left = [], 0, stop_after or count + 1
-    with progress_bar(count, "resample", progress) as bar:
+    with progress_bar(count, "resample", progress and count > most) as bar:
         while done < count and left > 0:
             # Never much more than stopping would need, nor too few to repay a launch.
             useful = max(left, done // 2, int(_LAUNCH_NANOSECONDS / statistic.cost))

@@ -52,7 +52,8 @@ def _normal_surprise(z: NDArray) -> NDArray:
     squares, width = z * z, 2 / math.pi / _MILLS**2
     ratio = (1 - _MILLS) * np.abs(z) + _MILLS * np.sqrt(squares + width)
     beyond = 0.5 * squares + np.log(math.sqrt(2 * math.pi) * ratio)
-    return np.where(z > 0, beyond, -np.log(1 - np.exp(-np.minimum(beyond, 50))))
+    within, above = -np.log(1 - np.exp(-np.minimum(beyond, 15))), z > 0
+    return beyond * above + within * ~above  # `where` would mispredict every other branch
 
 
 def fitted_exponential_tail(observed: float, null: NDArray) -> float:

@@ -1,6 +1,7 @@
 """One side's columns, as the search sees them. Arrays have a row a variable."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,7 @@ def spaces(x: NDArray, y: NDArray) -> list[tuple[Space, Space]]:
     tamed, scores = (
         [standard_columns(side, ranked) for side in (x, y)] for ranked in (False, True)
     )
-    likeness = min((a * b).mean(axis=1).min() for a, b in zip(tamed, scores, strict=True))
+    likeness = min(np.vecdot(a, b).min() / len(x) for a, b in zip(tamed, scores, strict=True))
     found = [(Space.of(tamed[0]), Space.of(tamed[1]))]
     if likeness <= _NEAR_NORMAL:
         found.append((Space.of(scores[0], True), Space.of(scores[1], True)))
@@ -66,14 +67,20 @@ def standard_columns(values: NDArray, ranked: bool) -> NDArray:
 
 def _odd_directions(white: NDArray) -> NDArray:
     """By Hyvärinen's fixed-point iteration. A ring or a mixture shows in its margins."""
-    found = fixed_stream("odd").standard_normal((_ODD_STARTS, len(white)), np.float32)
+    found = _odd_starts(len(white)).copy()
+    even = np.full(white.shape[1], 1 / white.shape[1], np.float32)
     for _ in range(_ODD_STEPS if len(white) > 1 else 1):
-        found /= np.linalg.norm(found, axis=1, keepdims=True) + 1e-20
+        found /= np.sqrt(np.vecdot(found, found))[:, None] + 1e-20
         phases = _ODD_FREQUENCY * found @ white
-        means, last = np.cos(phases).mean(axis=1), found
+        means, last = np.cos(phases) @ even, found
         found = np.sin(phases) @ white.T / white.shape[1] - _ODD_FREQUENCY * means[:, None] * found
     ranked = last[np.argsort(-np.abs(means - np.exp(-(_ODD_FREQUENCY**2) / 2)))]
     return ranked[distinct(ranked)][:_ODD_KEPT]
+
+
+@cache
+def _odd_starts(rank: int) -> NDArray:
+    return fixed_stream("odd").standard_normal((_ODD_STARTS, rank), np.float32)
 
 
 def distinct(directions: NDArray) -> NDArray:

@@ -75,8 +75,11 @@ def _scanned(x: Space, y: Space) -> Starts:
     directions = np.vstack([x.odd, x.basis[:_MOST_FOR_RANDOM], fixed, random @ x.basis])
     directions = directions[: max(int(_SCAN_WORK / features.size), len(fixed) + _MOST_TARGETS)]
     centred = x.columns - x.columns.mean(axis=1, keepdims=True)
-    slices = directions @ centred
-    slices /= np.sqrt(np.vecdot(slices, slices)[:, None] / n) + 1e-9
+    if len(x) < len(directions):  # then it is cheaper to scale the directions than the slices
+        variances = np.vecdot(directions @ (centred @ centred.T), directions)
+    else:
+        variances = np.square(directions @ centred).sum(axis=1)
+    slices = directions / (np.sqrt(variances.clip(1e-6)[:, None] / n)) @ centred
     explained = np.empty((len(slices), features.shape[1]), np.float32)
     scan_slices(slices, _CELL_OF, features, explained)
 
@@ -128,10 +131,11 @@ def _products(x: Space, y: Space) -> Iterator[Starts]:
     i, j = np.triu_indices(d if 2 < d <= _MOST_FOR_TRIPLES else 0, 1)
     for factors, owners in (signs, np.arange(d)[:, None]), (signs[i] * signs[j], np.c_[i, j]):
         if len(factors):
-            sizes = np.square(factors) @ np.square(signs).T + 1
+            weights = 1 / (np.square(factors) @ np.square(signs).T + 1)
+            weights *= owners[:, -1:] < np.arange(d)  # each product once, and no squares
             centred = targets - targets.mean(axis=1, keepdims=True)
-            gains = np.array([np.square(factors @ (signs * row).T) for row in centred]) / sizes
-            gains[:, owners[:, -1:] >= np.arange(d)] = 0  # each product once, and no squares
+            gains = factors @ (signs * centred[:, None]).mT
+            gains = np.multiply(np.square(gains, out=gains), weights, out=gains)
             target, row, last = np.unravel_index(gains.argmax(), gains.shape)
             theta = _axes(d, [[*owners[row], last]])
             yield Starts(theta, partners[[target]], (1, 1), 2 * log(gains.size))
@@ -145,7 +149,7 @@ def _linear(x: Space, y: Space) -> tuple[NDArray, NDArray]:
 def _squared(x: Space, y: Space) -> tuple[NDArray, NDArray]:
     """The direction of x whose square best predicts a direction of y, by alternating steps."""
     a, b = x.white[:_MOST_FOR_SQUARES], y.white[:_MOST_FOR_SQUARES]
-    moments = np.array([a * (row - row.mean()) @ a.T for row in b])
+    moments = a * (b - b.mean(axis=1, keepdims=True))[:, None] @ a.T
     flat = moments.reshape(len(b), -1)
     phi = np.linalg.eigh(flat @ flat.T)[1][:, -1]
     for _ in range(3):

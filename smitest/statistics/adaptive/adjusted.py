@@ -43,7 +43,7 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     other = adjustment.sides["y" if role == "x" else "x"]
     (d, n), scores = side.raw.shape, side.scores()
     linear, columns = unit_rows(adjustment.residualise(scores)), np.arange(d)
-    components, variances = principal_components(linear, rng)
+    components, variances = principal_components(linear)
     kinds: dict[str, Kind] = {}
 
     def add(name: str, rows: NDArray, owners: NDArray | None = None) -> None:

@@ -18,6 +18,7 @@ from ...inputs.labels import group_codes
 from ...inputs.sample import varying_columns
 from ...inputs.scaling import unit_rows
 from ...inputs.seeds import fixed_stream
+from ...kernels.matrices import paired_sums
 from ...kernels.shuffling import induce_orders
 from ...resampling.schemes import WithinGroups
 from .boards import Batch, Carrying, Name, Scorer, post
@@ -56,11 +57,14 @@ class Search(NamedTuple):
         searched, held = _split(units, max(x.shape[1], y.shape[1]), rng)
         if len(searched) == 0 or len(held) < _FEWEST_HELD:
             return None
-        rows = np.append(searched, held)
-        columns = [np.flatnonzero(varying_columns(side[rows])) for side in (x, y)]
+        x, y = (side.take(np.append(searched, held), axis=0) for side in (x, y))
+        columns = [np.flatnonzero(varying_columns(side)) for side in (x, y)]
         if not all(map(len, columns)):
             return None
-        x, y = (side[np.ix_(rows, used)] for side, used in zip((x, y), columns, strict=True))
+        x, y = (
+            side if len(used) == side.shape[1] else side[:, used]
+            for side, used in zip((x, y), columns, strict=True)
+        )
         found = best_slice(spaces(x, y), np.arange(len(searched)))
         varies = all(np.ptp(values[len(searched) :]) for values in found.values())
         return cls(found, searched, held, columns) if varies else None
@@ -104,16 +108,15 @@ class SearchViews(Scorer):
         )
         pilot = self._information(WithinGroups(None, count).draw(rng, _PILOT))
         self._mean, self._std = pilot.mean(), _PILOT_DOUBT * pilot.std() or np.inf
-        self._f, self._g = search.curves()
+        self._f, self._g = search.curves().astype(float, order="C")
         self._skew = np.mean(self._f**3) * np.mean(self._g**3) / np.sqrt(count)
 
     def write(self, batch: Batch, board: NDArray) -> None:
         held = np.empty((len(batch.orders), len(self._f)), np.int32)
         induce_orders(self._search.held, self._places, batch.orders, held)
         post(board[0], (self._information(held) - self._mean) / self._std, _KSG_SKEW)
-        post(
-            board[1], np.vecdot(self._g.take(held), self._f) / np.sqrt(len(self._f) + 1), self._skew
-        )
+        paired_sums(self._f, self._g, held, sums := np.empty(len(held)))
+        post(board[1], sums / np.sqrt(len(self._f) + 1), self._skew)
 
     def carriers(self, name: Name, pair: int, batch: Batch) -> Carrying:
         return self._search.carriers()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...inputs.labels import Groups
 from ...inputs.scaling import rescale, unit_rows
+from ...inputs.seeds import fixed_stream
 from ..mantel import invariants
 
 MAX_COMPONENTS = 128  # bounds the cost of a resample on wide data
@@ -63,7 +64,10 @@ def centred(rows: NDArray, strata: Groups | None) -> NDArray:
 def as_quads(*parts: NDArray) -> NDArray:
     """Rows of features, in the layout of the kernels."""
     count, n = sum(map(len, parts)), parts[0].shape[1]
-    quads = np.empty((-(-count // 4), n, 4), parts[0].dtype)
+    quads = np.zeros((-(-count // 4), n, 4), parts[0].dtype)
+    if count <= 4:
+        quads[:, :, :count] = np.concatenate(parts).T
+        return quads
     padding = np.zeros((-count % 4, min(n, _CHUNK)), quads.dtype)
     for first in range(0, n, _CHUNK):
         rows = slice(first, first + _CHUNK)
@@ -77,10 +81,9 @@ def build_features(
     sizes: NDArray,
     radius: NDArray,
     strata: Groups | None,
-    rng: np.random.Generator,
 ) -> Features:
     """From rows of linear `scores`, of slices' absolute values, and of distance from the centre."""
-    components, variances = principal_components(scores, rng)
+    components, variances = principal_components(scores)
     components, sizes, radius = (
         centred(part, strata) for part in (components, sizes, radius[None])
     )
@@ -97,15 +100,17 @@ def build_features(
         own = features.weights[kind] = np.zeros(4 * len(quads), np.float32)
         own[first : first + len(rows)] = 1 if weights is None else weights
         weighted = rows if weights is None else rows * np.sqrt(own[: len(rows), None])
-        features.invariants[kind] = invariants.of_features(weighted.T, rng)
+        features.invariants[kind] = invariants.of_features(weighted)
     return features
 
 
-def principal_components(scores: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+def principal_components(scores: NDArray) -> tuple[NDArray, NDArray]:
     """The leading components' scores and variances: in their terms, whitening is a weighting."""
     d, n = scores.shape
+    if d == 1:
+        return scores.copy(), np.vecdot(scores, scores) / n
     if min(d, n) > _EXACT_SIDE:  # a randomised range finder keeps the cost linear in n and in d
-        basis = rng.standard_normal((d, 2 * MAX_COMPONENTS))
+        basis = fixed_stream("range").standard_normal((d, 2 * MAX_COMPONENTS))
         for _ in range(2):
             basis = np.linalg.qr(scores @ (scores.T @ basis)).Q
         scores = basis.T @ scores

@@ -1,10 +1,12 @@
 """The finest neighbourhoods: each row's nearest few, in one column or in several at once."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...inputs.seeds import fixed_order
 from ...kernels.graphs import nearest_rows
 from ...kernels.lanes import WIDE
 from .features import as_quads
@@ -37,16 +39,18 @@ class Likeness(NamedTuple):
     are_columns: bool
 
 
-def build_graphs(scores: NDArray, components: NDArray, k: int, rng: np.random.Generator) -> Graphs:
+def build_graphs(scores: NDArray, components: NDArray, k: int) -> Graphs:
     """From a side's columns and its principal components, as rows."""
     step = -(-scores.shape[1] // _MOST_ROWS)
-    rows = rng.permutation(np.arange(0, scores.shape[1], step))  # so that ties fall at random
+    rows = step * fixed_order(-(-scores.shape[1] // step))  # so that ties fall at random
     k = min(k, _MOST_NEIGHBOURS, len(rows) - 1)
     spaces = [components[:_MOST_DIMENSIONS, rows]]
     spaces += [column[None, rows] for column in scores] if 1 < len(scores) <= _MOST_AXES else []
     edges = [_neighbours(points, k) for points in spaces]
     ends = rows[np.concatenate(edges)] // step
-    return Graphs(ends.astype(np.int32, order="C"), np.cumsum([0, *map(len, edges)]), step)
+    return Graphs(
+        ends.astype(np.int32, order="C"), np.array([0, *accumulate(map(len, edges))]), step
+    )
 
 
 def _neighbours(points: NDArray, k: int) -> NDArray:
@@ -59,7 +63,7 @@ def _neighbours(points: NDArray, k: int) -> NDArray:
         return np.concatenate(pairs, axis=1).T
     padded, others = np.full((d, n + -n % WIDE), _FAR, np.float32), np.empty((n, k), np.int64)
     padded[:, :n] = points
-    nearest_rows.alone(padded, others)
+    nearest_rows(padded, others)
     own = np.arange(n)[:, None]
     mutual = (others[others] == own[:, None]).any(axis=2)
     starts, places = np.nonzero(~mutual | (own < others))

@@ -131,6 +131,7 @@ _kept_scorers = lru_cache(maxsize=64)(_scorers)
 
 class Adaptive(Evidence):
     abreast = WIDE
+    _last: tuple[Batch, NDArray] | None = None
 
     def __init__(self, x: Prepared, y: Prepared, pool: Pool, scorers: dict[str, Scorer]) -> None:
         self.nobs, self._widths = len(x.values), (x.values.shape[1], y.values.shape[1])
@@ -150,8 +151,7 @@ class Adaptive(Evidence):
         self._offsets = offsets.astype(np.float32)[:, None]
 
     def evaluate(self, orders: NDArray) -> Scores:
-        board = self._board(Batch.of(orders, self._x_rows, self._y_places))
-        return self._pool(self._surprises(board[:, :, : len(orders)]))
+        return self._pool(self._surprises(self._score(orders)[1]))
 
     def law(self) -> PooledLaw:
         return PooledLaw(float(getattr(self._scorers["products"], "skew", 0)))
@@ -162,8 +162,7 @@ class Adaptive(Evidence):
         found = dict.fromkeys(wanted, (x_alone, y_alone))
         if self._widths == (1, 1) or not wanted:
             return found
-        batch = Batch.of(order, self._x_rows, self._y_places)
-        board, settled = self._board(batch)[:, :, :1], set[str]()
+        (batch, board), settled = self._score(order), set[str]()
         surprises = self._surprises(board)[:, 0]
         for place in np.argsort(-surprises, kind="stable"):
             view = self._pool.views[place]
@@ -176,12 +175,18 @@ class Adaptive(Evidence):
                     settled.add(view.component)
         return found
 
-    def _board(self, batch: Batch) -> NDArray:
+    def _score(self, orders: NDArray) -> tuple[Batch, NDArray]:
+        """The last single order is remembered, since its carriers are asked for next."""
+        if self._last and len(orders) == 1 and np.array_equal(orders, self._last[0].orders):
+            return self._last
+        batch = Batch.of(orders, self._x_rows, self._y_places)
         board, first = batch.blank_board(self._n_slots), 0
         for scorer in self._scorers.values():
             scorer.write(batch, board[first : first + len(scorer.names)])
             first += len(scorer.names)
-        return board
+        if len(orders) == 1:
+            self._last = batch, board[:, :, :1]
+        return batch, board[:, :, : len(orders)]
 
     def _surprises(self, board: NDArray) -> NDArray:
         """Each view's -log p, a row a view."""

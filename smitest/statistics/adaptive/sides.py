@@ -19,7 +19,7 @@ from ..mantel import invariants
 from .features import Features, as_quads, build_features, centred, project, tame
 from .graph_building import Graphs, Likeness, build_graphs, build_likeness
 from .neighbourhoods import Windows, build_windows, cut_ranks
-from .templates import NO_TEMPLATE, choose_templates, template_values
+from .templates import NO_TEMPLATE, TEMPLATE_ROWS, choose_templates, template_values
 
 # These bound the cost of a resample. Of more columns the least normal come first, since a shape
 # mostly shows in its margins, and the search covers them all.
@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, rows: NDArray) -> "Columns":
-        return cls(as_quads(rows), invariants.of_columns(rows.T))
+        return cls(as_quads(rows), invariants.of_columns(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def prepare_side(
     values: NDArray, role: str, other_width: int, strata: Groups | None, settings: Settings
 ) -> Prepared:
     (n, d), k = values.shape, settings.n_neighbors
-    if d == 1 and strata is None:
+    if d == 1 and strata is None and n in TEMPLATE_ROWS:
         ordered, (rows,) = sort_columns(values.T, role)
         if (code := choose_templates(ordered).item()) != NO_TEMPLATE:
             return Prepared(_template_side(code, n, k), values, rows)
@@ -98,13 +98,13 @@ def _build(
     standardize: bool,
     n_neighbors: int,
 ) -> Side:
-    d, rng = values.shape[1], fixed_stream("side")
+    d = values.shape[1]
     tamed, spreads = tame(values, standardize)
     all_seen = not too_wide(d, other_width) and d <= _MAX_SUMMED_COLUMNS
     searched = (
         np.arange(d) if all_seen else least_normal_first(tamed)[: searched_count(d, other_width)]
     )
-    slices = unit_rows(project(directions * spreads, tamed))
+    slices = [unit_rows(project(directions * spreads, tamed))] if d > 1 else []
     scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
     windows = _windows(scores[searched], share_pairs(d, other_width, _MAX_OVERLAP_PAIRS))
 
@@ -112,17 +112,18 @@ def _build(
     columns = centred(scores[searched], strata)
     scores *= spreads[:, None].astype(np.float32)
     radius = np.sqrt(np.square(spreads, dtype=np.float32) @ np.square(tamed))
-    slices = np.concatenate([tamed[searched[:_MAX_SUMMED_COLUMNS]], slices])
-    features = build_features(scores, np.abs(slices, out=slices), radius, strata, rng)
-    del slices
-    components = features.of_kind("linear")
+    sizes = np.concatenate([tamed[searched[:_MAX_SUMMED_COLUMNS]], *slices])
+    slices.clear()
+    features = build_features(scores, np.abs(sizes, out=sizes), radius, strata)
+    del sizes
+    components = features.of_kind("linear") if d > 1 else columns
     return Side(
         features,
         searched,
         Columns.of(columns),
         Columns.of(centred(_unclipped(with_tails.T[searched]), strata)),
         *windows,
-        build_graphs(scores, components, n_neighbors, rng),
+        build_graphs(scores, components, n_neighbors),
         build_likeness(columns, components),
         tamed,
     )

@@ -13,10 +13,10 @@ from scipy.special import ndtr, ndtri
 from ...inputs.scaling import unit_rows
 
 NO_TEMPLATE = -1
-_FEWEST_ROWS, _MOST_ROWS = 20, 20_000
+TEMPLATE_ROWS = range(100, 20_001)  # with fewer rows, ranks in place of values cost power
 _LONGEST_TIE = 0.05  # of the rows; shorter ties are broken by chance
 _CLIP = 1.75  # times the range of the middle 80%: 4.5 standard deviations of a normal law
-# Correlations with a shape, less one over the rows: at which a simple one is taken, and the least.
+# Correlations with a shape, plus one over the rows: at which a simple one is taken, and the least.
 _GOOD_BODY, _FAIR_BODY, _GOOD_TAILS, _FAIR_TAILS = 0.99, 0.975, 0.96, 0.9
 _WILDER = 1.35  # than a shape's extremes, that a column's may be
 _SKEWS, _KURTOSES = (0.25, 0.5, 0.8, 1.2, 1.8), (0.2, 0.5, 1.0)  # Tukey's g and h
@@ -28,7 +28,7 @@ def choose_templates(ordered: NDArray) -> NDArray:
     """For each sorted column a code, which names a shape for its body and one for its tails."""
     (m, n), run = ordered.shape, max(2, int(_LONGEST_TIE * ordered.shape[1]))
     codes = np.full(m, NO_TEMPLATE)
-    if not _FEWEST_ROWS <= n <= _MOST_ROWS:
+    if n not in TEMPLATE_ROWS:
         return codes
     fit = np.flatnonzero((ordered[:, run:] != ordered[:, :-run]).all(axis=1))
     bodies, wholes = _standardised(ordered[fit])

@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ...inputs.seeds import fixed_order
+from ...kernels.cumulants import column_invariants
+
 SKETCH_ROWS = 100  # gives the moments to about a tenth, which only weights the views
 _EXACT_CUBE_ROWS = 400  # past which a matrix product outlasts the other sums
 _PROBES = 24  # give the trace to about 1%
@@ -16,33 +19,27 @@ def of_matrix(a: NDArray, rng: np.random.Generator) -> NDArray:
     return _collect(d, np.ones(()), squares.sum(), cubes, d @ squares, d @ a @ d, cube)
 
 
-def of_features(features: NDArray, rng: np.random.Generator) -> NDArray:
-    """Of F F', for centred F. Only the sum of cubes, which matters least, comes from a sketch."""
-    if features.shape[1] == 1:
-        return of_columns(features)[0]
-    gram = features.T @ features
-    d = np.einsum("ij,ij->i", features, features)
+def of_features(rows: NDArray) -> NDArray:
+    """Of F'F, for centred rows F. Only the sum of cubes, which matters least, is from a sketch."""
+    if len(rows) == 1:
+        return of_columns(rows)[0]
+    gram, d = (rows @ rows.T).astype(float), np.einsum("ij,ij->j", rows, rows)
     parts = (slice(first, first + 2**14) for first in range(0, len(d), 2**14))
-    da2 = sum(float(np.vdot((features[p].T * d[p]) @ features[p], gram)) for p in parts)
-    pulled = (d @ features).astype(float)
-    rows, weights = sketch_rows(d, rng)
-    sketch = features[rows] @ features[rows].T
-    np.fill_diagonal(sketch, 0)
-    cubes = weights @ (sketch * sketch * sketch) @ weights + (d * d) @ d
-    gram = gram.astype(float)
-    return _collect(
-        d, np.ones(()), np.vdot(gram, gram), cubes, da2, pulled @ pulled, np.vdot(gram @ gram, gram)
-    )
+    da2 = sum(np.vdot((rows[:, p] * d[p]) @ rows[:, p].T, gram) for p in parts)
+    pulled, (some, weights) = (rows @ d).astype(float), _sketch_rows(d)
+    sketch = rows[:, some].T @ rows[:, some]
+    sketch.flat[:: len(sketch) + 1] = 0
+    d = d.astype(float)
+    cubes, squares = weights @ (sketch * sketch * sketch) @ weights, d * d
+    third = squares @ d, cubes + squares @ d, da2, pulled @ pulled, np.vdot(gram @ gram, gram)
+    return np.array([gram.trace(), d @ d, np.vdot(gram, gram), *third])
 
 
-def of_columns(features: NDArray) -> NDArray:
-    """Of f f', for each centred column f."""
-    squares = features * features
-    m2, m3, m4, m6 = (
-        terms.sum(axis=0, dtype=float)
-        for terms in (squares, squares * features, squares * squares, squares * squares * squares)
-    )
-    return np.stack([m2, m4, m2**2, m6, m3**2, m4 * m2, m3**2, m2**3], axis=-1)
+def of_columns(rows: NDArray) -> NDArray:
+    """Of f f', for each centred row f."""
+    out = np.empty((len(rows), 8))
+    column_invariants.alone(np.ascontiguousarray(rows, np.float32), out)
+    return out
 
 
 def of_cells(a: NDArray, sizes: NDArray) -> NDArray:
@@ -62,15 +59,15 @@ def of_cells(a: NDArray, sizes: NDArray) -> NDArray:
     return _collect(d, sizes, a2, cubes, da2, dad, cube)
 
 
-def sketch_rows(diagonal: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+def _sketch_rows(diagonal: NDArray) -> tuple[NDArray | slice, NDArray]:
     """A sample of rows that favours large ones, and the number of rows that each stands for."""
     n = len(diagonal)
     if n <= SKETCH_ROWS:
-        return np.arange(n), np.ones(n)
-    sizes = diagonal + diagonal.mean() + 1e-30
-    priorities = sizes / (1 - rng.random(n))  # priority sampling, which is unbiased for sums
-    cutoff, *rows = np.argpartition(priorities, n - SKETCH_ROWS - 1)[-SKETCH_ROWS - 1 :]
-    return np.array(rows), np.maximum(1, priorities[cutoff] / sizes[rows])
+        return slice(None), np.ones(n, np.float32)
+    sizes = diagonal + (diagonal.sum() / n + 1e-30)
+    priorities = sizes * n / (1 + fixed_order(n))  # priority sampling, which is unbiased for sums
+    top = np.argpartition(priorities, n - SKETCH_ROWS - 1)[-SKETCH_ROWS - 1 :]
+    return top[1:], np.maximum(1, priorities[top[0]] / sizes[top[1:]], dtype=np.float32)
 
 
 def _collect(d: NDArray, sizes: NDArray, *sums: NDArray | np.floating | float) -> NDArray:
