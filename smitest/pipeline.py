@@ -1,6 +1,6 @@
 """The one place where data, design, statistic and null meet."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from .designs import LABELS, Design, make_plan
 from .designs.plan import Plan
 from .inputs.checks import check_choice
+from .inputs.formulas import read_sides
 from .inputs.labels import read_time
-from .inputs.options import Settings
+from .inputs.options import Settings, read_options
 from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns, warn
 from .inputs.seeds import fixed_stream, stream
 from .inputs.tables import Layout, read_table
 from .nulls import choose_null
 from .nulls.permutation import Outcome
-from .nulls.sequential import Step, Tally
 from .resampling.batches import resample
 from .resampling.lags import Lagged, Shifted
 from .resampling.statistic import Statistic
@@ -30,11 +30,24 @@ from .statistics import STATISTICS
 from .statistics.method import Method
 
 _PILOT_RESAMPLES = 64  # enough for a median and a scale
-_TWO_THREAD_ROWS = 700  # from which the sides repay a thread each
+_RECENT_CELLS = 2**18
+_TWO_THREAD_CELLS = 5000  # from which the sides repay a thread each
+
+
+def read_call(
+    function: Any, x: Any, y: Any, options: Mapping[str, Any], needs_y: bool = True
+) -> tuple[Any, Any, Settings]:
+    """The x, y and settings of a public function's call."""
+    x, y, rest = read_sides(x, y, options, LABELS, needs_y)
+    return x, y, read_options(function, rest, LABELS)
 
 
 def read(x: Any, y: Any, settings: Settings) -> Sample:
-    arguments = {"x": x, "y": y}
+    return read_blocks({"x": x, "y": y}, settings)
+
+
+def read_blocks(arguments: dict[str, Any], settings: Settings) -> Sample:
+    """Those arguments, and the design's."""
     if settings.given is not None and getattr(settings.given, "shape", ())[1:] != (0,):
         arguments["z"] = read_table(settings.given, "z", indicators=False)
     if settings.time is not None:
@@ -43,17 +56,21 @@ def read(x: Any, y: Any, settings: Settings) -> Sample:
     return read_sample(arguments, missing=settings.missing, labels=labels)
 
 
-def choose_statistic(name: str, sample: Sample, settings: Settings) -> type[Method]:
+def choose_statistic(name: str | type[Method], sample: Sample, settings: Settings) -> type[Method]:
     """The method of that name; "smi" leaves the choice to the option `estimator`."""
     if name == "smi":
         name = check_choice("estimator", settings.estimator, STATISTICS)
-    method = STATISTICS[check_choice("test", name, ["smi", *STATISTICS])]
+    method = (
+        name
+        if isinstance(name, type)
+        else STATISTICS[check_choice("test", name, ["smi", *STATISTICS])]
+    )
     method.check(settings, sample.nobs)
     return method
 
 
 def run_tests(
-    names: Sequence[str],
+    names: Sequence[str | type[Method]],
     sample: Sample,
     settings: Settings,
     designs: Iterable[Design] | None = None,
@@ -111,7 +128,9 @@ def _bind_to_orders(method: Method, y_side: Any) -> Statistic:
         statistic = method.bind(method.prepare(*x), y_side)
     else:
         statistic = method.bind(
-            *side_by_side(method.prepare, (x, y), len(plan.x) >= _TWO_THREAD_ROWS)
+            *side_by_side(
+                method.prepare, (x, y), min(plan.x.size, plan.y.size) >= _TWO_THREAD_CELLS
+            )
         )
     if plan.free:
         return statistic
@@ -123,7 +142,7 @@ def _bind_to_orders(method: Method, y_side: Any) -> Statistic:
 
 @dataclass(frozen=True)
 class Screener:
-    """Runs many tests that share a design, each with its own x and y. NaN marks a missing cell."""
+    """Binds many tests that share a design, each with its own x and y. NaN marks a missing cell."""
 
     method: type[Method]
     shared: Sample
@@ -131,23 +150,21 @@ class Screener:
 
     @classmethod
     def of(cls, method: type[Method], sample: Sample, settings: Settings) -> "Screener":
-        """It is sent with every task, so it holds neither x nor y."""
+        """It is sent with every task, so it holds neither x, y nor the user's own labels."""
         blank = Block.of(np.empty((sample.nobs, 0)), Layout.of_numbers("", ()))
         shared = replace(sample, blocks=sample.blocks | {"x": blank, "y": blank})
-        return cls(method, shared, Settings(**vars(settings) | {"progress": False}))
+        read_already = dict.fromkeys([*LABELS, "given", "time"])
+        return cls(method, shared, Settings(**vars(settings) | read_already | {"progress": False}))
 
-    def run(self, step: Step, tests: list[tuple[Tally, NDArray, NDArray]]) -> list[Tally]:
-        tallies, target = [], dict[Any, Any]()
-        for tally, x, y in tests:
-            rows = ~(np.isnan(x).any(axis=1) | np.isnan(y).any(axis=1))
-            tally = replace(tally, nobs=int(rows.sum()))
-            try:
-                tallies.append(self._run_one(step, tally, self._sample(x, y, rows), target))
-            except ValueError as error:  # one column's refusal must not end the others' tests
-                tallies.append(replace(tally, skipped=str(error)))
-        return tallies
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are independent, whatever x and y are, unless they repeat."""
+        timed = self.settings.time_series or self.settings.lags
+        dated = "time" in self.shared.roster and self.settings.time_series is None
+        return not (self.shared.labels or len(self.shared.blocks) > 2 or timed or dated)
 
-    def _sample(self, x: NDArray, y: NDArray, rows: NDArray) -> Sample:
+    def plan(self, x: NDArray, y: NDArray) -> Plan:
+        rows = complete_in(x, y)
         if rows.sum() < MIN_ROWS:
             raise ValueError(f"fewer than {MIN_ROWS} complete rows")
         sample = self.shared if rows.all() else self.shared.take(np.flatnonzero(rows))
@@ -155,33 +172,23 @@ class Screener:
             "x": Block.of(x[rows], sample["x"].layout),
             "y": Block.of(y[rows], sample["y"].layout),
         }
-        return replace(sample, blocks=sample.blocks | pair)
+        return make_plan(replace(sample, blocks=sample.blocks | pair), self.settings).varying()
 
-    def _run_one(self, step: Step, tally: Tally, sample: Sample, target: dict[Any, Any]) -> Tally:
-        plan = make_plan(sample, self.settings).varying()
-        if plan.constant:
-            return replace(tally, statistic=0.0, pvalue=1.0, skipped="constant")
+    def bind(self, plan: Plan, recent: dict[Any, Any]) -> Statistic:
+        """`recent` keeps the last few prepared targets, which consecutive tests mostly share."""
         method, width = self.method(self.settings, plan), plan.x.shape[1]
-        arrays = plan.y, plan.strata
-        source = width, *(None if array is None else array.tobytes() for array in arrays)
-        if source not in target:  # consecutive tests mostly share their y
-            target.clear()
-            target[source] = None if plan.adjustment else method.prepare(plan.y, "y", width)
-        tally = replace(tally, design=plan.design, notes=plan.notes)
-        return step(replace(tally, nobs=len(plan.x)), bind(method, target[source]), plan)
+        if plan.adjustment:
+            return bind(method)
+        source = width, *(None if a is None else a.tobytes() for a in (plan.y, plan.strata))
+        if source not in recent:
+            if len(recent) * plan.y.size > _RECENT_CELLS or method.heavy:
+                recent.clear()
+            recent[source] = method.prepare(plan.y, "y", width)
+        return bind(method, recent[source])
 
-    def whole_test(self, max_t: bool, tally: Tally, statistic: Statistic, plan: Plan) -> Tally:
-        """The step that runs a test to its end: for max-T, on resamples that all tests share."""
-        rng = stream(self.settings.rng, "screen", 0 if max_t else tally.place)
-        outcome = choose_null(self.settings).pvalue(statistic, plan, rng)
-        values = np.append(outcome.observed.tested, outcome.null.tested)
-        return replace(
-            tally,
-            statistic=statistic.report(outcome.observed.tested).item(),
-            pvalue=outcome.pvalue,
-            drawn=len(outcome.null),
-            scores=statistic.comparable(values) if max_t else None,
-        )
+
+def complete_in(x: NDArray, y: NDArray) -> NDArray:
+    return ~(np.isnan(x).any(axis=1) | np.isnan(y).any(axis=1))
 
 
 def _varying_names(block: Block, values: NDArray) -> list[str]:

@@ -14,7 +14,7 @@ def test_every_page_with_examples_is_checked():
 
 def test_readme(run_page):
     text = str(run_page("README.md").result.summary())
-    assert re.search(r"P-value +0\.001.*Main finding: linear.*bill_.* in x", text, re.S)
+    assert re.search(r"P-value +≤ 0\.001.*Main finding: linear.*bill_.* in x", text, re.S)
 
 
 def test_quickstart(run_page):
@@ -72,4 +72,4 @@ def test_developing(run_page):
 
 def test_demo(capsys):
     demo.main()
-    assert re.search(r"within 3 strata.*P-value +0\.001", capsys.readouterr().out, re.S)
+    assert re.search(r"within 3 strata.*P-value +≤ 0\.001", capsys.readouterr().out, re.S)

@@ -25,6 +25,16 @@ def test_baseline_statistics(weak_pair):
     assert linear.statistic == approx(np.corrcoef(x[:, 0], y[:, 0])[0, 1] ** 2)
 
 
+@pytest.mark.parametrize("n", [5, 64, 700])
+@pytest.mark.parametrize("shape", [np.round, np.exp, lambda v: 1 / v])
+def test_dcor_of_single_columns_equals_that_by_matrices(rng, n, shape):
+    x, y = shape(rng.standard_normal((2, n, 1)))
+    for method in "permutation", "gamma":
+        fast, slow = (dcor_test(side, y, method=method, rng=0) for side in (x, np.c_[x, x]))
+        assert fast.statistic == approx(naive.dcor(x, y), rel=1e-9)
+        assert fast.pvalue == approx(slow.pvalue, rel=0.02)
+
+
 def test_dcor_is_at_most_one(rng):
     assert max(dcor_test(x, x, n_resamples=1).statistic for x in rng.random((40, 30))) == 1
 
@@ -148,4 +158,5 @@ def test_a_hundred_thousand_rows(rng):
     assert smi_test(x, y + 0.02 * x, method="gamma", rng=0).pvalue < 1e-4
     for test in hsic_test, dcor_test, compare:
         with pytest.raises(ValueError, match=r"10,000 rows.*smi_test"):
-            test(x, y)
+            test(np.c_[x, x], y)
+    assert dcor_test(x, y + 0.02 * x, method="gamma", rng=0).pvalue < 1e-4

@@ -16,9 +16,10 @@ from smitest.estimators.slices import SortedSlices
 from smitest.inputs.labels import Groups, crossed
 from smitest.inputs.scaling import rescale
 from smitest.kernels import cells, scanning, splines
+from smitest.kernels.distances import distance_products
 from smitest.kernels.group_sums import group_products
 from smitest.kernels.matrices import inner_products, paired_sums
-from smitest.kernels.shuffling import induce_orders, shuffle_groups
+from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
 from smitest.resampling.schemes import WithinGroups
 
@@ -204,3 +205,20 @@ def test_paired_sums(rng, n):
     (f, g), orders, out = rng.standard_normal((2, n)), some_orders(rng, n), np.empty(3)
     paired_sums(f, g, orders, out)
     assert_allclose(out, g[orders] @ f, atol=1e-12)
+
+
+@given(generators, any_law, st.integers(1, 70))
+def test_distance_products(rng, law, n):
+    (x, y), orders, out = LAWS[law](rng, (2, n)).clip(-99, 99), some_orders(rng, n), np.empty(3)
+    rows, ranks = x.argsort().astype(np.int32), y.argsort().argsort().astype(np.int32)
+    distance_products(np.sort(x), rows, np.sort(y), ranks, orders, out)
+    a, b = naive.euclidean(x[:, None]), naive.euclidean(y[:, None])
+    assert_allclose(out, [naive.mantel(a, b, order) for order in orders], atol=1e-7)
+
+
+@given(generators, st.integers(1, 40))
+def test_related_orders(rng, n):
+    x, y, (_, first, last) = (some_orders(rng, n) for _ in range(3))
+    pairs, out = rng.integers(3, size=(5, 2), dtype=np.int32), np.empty((5, n), np.int32)
+    relate_orders(x, y, pairs, first, last, out)
+    assert_array_equal(out, [last[y[j][x[i][first]]] for i, j in pairs])

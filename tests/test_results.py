@@ -8,9 +8,11 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 from statsmodels.iolib.summary import Summary
 
 import smitest
+from smitest.results.wording import number
 from smitest.runtime import progress
 
 NAMES = ["=1+1", "<b>a_1 & 5%</b>", r"$\frac{$ [β] ~^#" + "\u0392\u03d5\u03ac\u03a9"]
@@ -23,6 +25,9 @@ MAKERS = {
     "features": smitest.max_smi,
     "screen": smitest.screen,
     "pairs": lambda x, y: smitest.screen(x),
+    "grid": lambda x, y: smitest.screen(x, x**2, each_target=True),
+    "groups": lambda x, y: smitest.ksample_test(x, np.take(NAMES, y.rank().astype(int) // 41)),
+    "blocks": lambda x, y: smitest.mutual_independence_test(x.assign(total=y), n_resamples=99),
 }
 
 
@@ -56,7 +61,7 @@ def test_names_stay_text(result):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles(result, tmp_path):
-    body = result.summary().as_latex()
+    body = result.summary().as_latex(caption=NAMES[2], label="tab:a_1")
     (tmp_path / "t.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     )
@@ -67,7 +72,13 @@ def test_latex_compiles(result, tmp_path):
 def test_added_text_reaches_every_format(result):
     summary = result.summary()
     summary.add_extra_txt(["Birds from 2007"])
-    for text in summary.as_text(), summary.as_html(), summary.as_latex(), summary.as_csv():
+    for text in (
+        summary.as_text(),
+        summary.as_html(),
+        summary.as_latex(),
+        summary.as_csv(),
+        summary.as_markdown(),
+    ):
         assert "Birds from 2007" in text
 
 
@@ -97,3 +108,39 @@ def test_only_long_runs_show_progress(weak_pair, capsys, monkeypatch):
     assert capsys.readouterr().err == ""
     smitest.dcor_test(*weak_pair, n_resamples=20_000)
     assert "resample" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "name", [*NAMES, "a|b", "*x* `y` [z](u)", "1. http://a.b ~~c~~ \\", "- &amp; <i"]
+)
+def test_markdown_renders_names_as_they_are(pair, name):
+    results = {name: smitest.smi_test(pd.Series(pair[0], name=name), pair[1], rng=0)}
+    summary = smitest.summary_col(results)
+    summary.add_extra_txt([name])
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(summary.as_markdown())
+    texts = [[(c.type, c.content) for c in t.children] for t in tokens if t.type == "inline"]
+    assert texts.count([("text", name)]) == 3
+
+
+def test_the_style_of_a_table(pair, weak_pair):
+    results = [
+        smitest.smi_test(*pair, rng=1),
+        smitest.smi_test(*pair, n_resamples=99, rng=1),
+        smitest.dcor_test(*pair, method="gamma", rng=1),
+        smitest.smi_test(*weak_pair, rng=1),
+    ]
+    text = smitest.summary_col(results, "abcd").as_markdown()
+    assert f"| ≤ 0.001 | ≤ 0.010 | < 0.001 | {results[3].pvalue:.3f} |" in text
+    assert f"rng=1 (smitest {smitest.__version__})" in str(results[0].summary())
+    text = str(smitest.screen(*weak_pair, rng=0).summary())
+    assert "Benjamini-Hochberg" in text
+    assert not any(word in text for word in ("fdr_bh", "True", "False", "nan"))
+    with pytest.raises(ValueError, match="label may hold"):
+        results[0].summary().as_latex(label="a}b")
+    assert [number(v) for v in (0.5, 12345.6, 9.996, 0.000123, -2)] == [
+        "0.500",
+        "12,346",
+        "10.0",
+        "0.000123",
+        "-2.00",
+    ]

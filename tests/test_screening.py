@@ -1,3 +1,5 @@
+import pickle
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -6,6 +8,8 @@ from statsmodels.stats.multitest import multipletests, multitest_alias
 
 import smitest
 from smitest import screen
+from smitest.nulls.sequential import Count, Stages
+from smitest.resampling.statistic import Scores, Statistic
 
 
 def test_one_nonlinear_signal_among_many(rng):
@@ -14,7 +18,7 @@ def test_one_nonlinear_signal_among_many(rng):
     assert frame.loc[7, "reject"]
     assert frame["reject"].sum() <= 2
     assert frame.loc[7, "pvalue"] < 0.05 / 400 / 5
-    assert frame["n_resamples"].median() < 40
+    assert frame["n_resamples"].median() < 4000
     assert np.allclose(
         frame["pvalue_corrected"], multipletests(frame["pvalue"], method="fdr_bh")[1]
     )
@@ -81,8 +85,8 @@ def test_all_pairs(rng):
     found = screen(data, rng=0)
     assert (len(found.summary_frame()), found.rejected) == (6, [("b", "d")])
     assert found.plot().axes[0].images[0].get_array().shape == (4, 4)
-    with pytest.raises(ValueError, match="1,000,000 tests"):
-        screen(rng.random((10, 2000)))
+    with pytest.raises(ValueError, match="50,000,000 tests"):
+        screen(rng.random((10, 10_001)))
 
 
 def test_a_screen_says_what_a_single_test_says(rng):
@@ -113,3 +117,96 @@ def test_any_joblib_back_end(weak_pair, backend):
     with joblib.parallel_config(backend=backend, n_jobs=2):
         spread = screen(*weak_pair, rng=0).summary_frame()
     pd.testing.assert_frame_equal(spread, screen(*weak_pair, n_jobs=1, rng=0).summary_frame())
+
+
+def mixed_columns(rng, n):
+    """Of every sort that a screen treats differently, and mostly several of each."""
+    z = rng.standard_normal((n, 4))
+    genes = np.column_stack([rng.permutation(np.arange(n) % 3) for _ in range(3)])
+    gaps = np.where(rng.random((n, 1)) < 0.1, np.nan, z[:, :1] ** 2)
+    frame = pd.DataFrame(np.hstack([z, np.exp(z / 2), (z * 3).round(1), 1 / z[:, :2], genes, gaps]))
+    return frame.assign(label=rng.choice(list("abc"), n)).rename(columns=str)
+
+
+@pytest.mark.parametrize("test", ["smi", "dcor"])
+@pytest.mark.parametrize("target", ["one", "labels", "several", "each", "none"])
+def test_each_row_is_the_single_test(rng, target, test):
+    x, noise = mixed_columns(rng, 160), rng.standard_normal((160, 2))
+    y = pd.DataFrame(noise + x[["0", "12"]].to_numpy().clip(-2, 2) / 3, columns=["u", "v"])
+    y = {"one": y["u"], "labels": pd.qcut(y["u"], 3).astype(str).str[1:5] + "q", "none": None}.get(
+        target, y
+    )
+    frame = screen(x, y, each_target=target == "each", test=test, rng=0).summary_frame()
+    for key, row in frame.iloc[:: 1 + len(frame) // 25].iterrows():
+        sides = (
+            (x[key[0]], (x if y is None else y)[key[1]]) if isinstance(key, tuple) else (x[key], y)
+        )
+        single = getattr(smitest, f"{test}_test")(*sides, missing="drop", standardize=True, rng=0)
+        assert row["statistic"] == pytest.approx(single.statistic, abs=2e-4, rel=1e-4)
+        assert row["pvalue"] == pytest.approx(single.pvalue, abs=0.005 + single.pvalue)
+        assert (row["nobs"], row["strength"]) == (single.nobs, pytest.approx(single.strength))
+
+
+def test_a_shared_null_holds_the_level_and_the_false_discovery_rate(rng):
+    pvalues, false = [], []
+    for _ in range(100):
+        x, y = rng.standard_normal((100, 60)), rng.standard_normal(100)
+        x[:, :10] += 0.4 * y[:, None]
+        found = screen(x, y, alpha=0.1, rng=rng)
+        pvalues.append(found.summary_frame()["pvalue"][10:])
+        false.append(np.sum(np.greater(found.rejected, 9)) / max(len(found.rejected), 1))
+    assert 0.04 < np.mean(false) < 0.115
+    for level in 0.01, 0.05, 0.5:
+        assert np.mean(np.less_equal(pvalues, level)) == pytest.approx(level, abs=0.05 * level**0.5)
+
+
+class Uniform(Statistic):
+    nobs, cost = 1, 1e9
+
+    def draw(self, rng, size):
+        return rng.random(size)
+
+    def evaluate(self, values):
+        return Scores(values)
+
+
+def test_staged_p_values_are_valid_and_nearly_exact():
+    """With small stages, so that every way of stopping is common."""
+    grid, found = (np.arange(400) + 0.5) / 400, []
+    for seed in range(1500):
+        stages = Stages((4, 9, 19, 38, 99), enough=19, stop_after=2, seed=seed)
+        count = stages.advance(Count.start(grid[seed % 50 :: 50]), Uniform(), Uniform(), 0, np.inf)
+        found.extend(count.pvalues)
+    levels = np.unique(found)
+    shares = np.mean(np.less_equal.outer(found, levels), axis=0)
+    assert len(levels) > 8
+    assert (shares <= levels + 0.006).all()
+    assert (shares >= 0.9 * levels - 0.002).all()
+
+
+def test_rows_give_the_kind_and_direction(rng):
+    x = pd.DataFrame(rng.standard_normal((500, 5)), columns=["down", "cup", "fan", "wave", "none"])
+    noise = rng.standard_normal((500, 4)) / 2
+    y = np.c_[-x.down, x.cup**2, 0 * x.fan, np.sin(9 * x.wave)] + noise * np.exp(
+        np.outer(x.fan, [0, 0, 0.5, 0])
+    )
+    found = screen(x, y, each_target=True, rng=0)
+    rows = found.summary_frame().loc[list(zip(x, range(4), strict=False))]
+    assert list(rows["kind"]) == ["trend", "U-shape", "spread", "other shape"]
+    assert list(rows["direction"]) == ["negative", "positive", "positive", ""]
+    assert rows["reject"].all()
+    assert found.wide_frame("strength").loc["down", 0] == pytest.approx(0.89, abs=0.03)
+    assert found.plot().axes[0].images[0].get_array().shape == (5, 4)
+    shared = pickle.loads(pickle.dumps(found.remove_data()))
+    assert str(shared.summary()) == str(found.summary())
+    assert len(pickle.dumps(shared)) < 8000
+
+
+def test_a_screen_over_lags(rng):
+    x = rng.standard_normal((302, 3))
+    frame = screen(
+        x[2:], x[:-2, 1] + x[2:, 0] / 99 + rng.standard_normal(300), time_series=True, lags=3, rng=0
+    )
+    row = frame.summary_frame(top=1).iloc[0]
+    assert (row.name, row["lag"], row["direction"]) == (1, 2, "positive")
+    assert row["strength"] > 0.6

@@ -15,7 +15,18 @@ import smitest
 ROOT = Path(smitest.__file__).parent
 LAYERS = [
     *("runtime", "kernels", "inputs", "estimators", "neural", "resampling", "designs"),
-    *("statistics", "nulls", "results", "pipeline", "api", "datasets", "power"),
+    *(
+        "statistics",
+        "nulls",
+        "results",
+        "pipeline",
+        "screens",
+        "api",
+        "datasets",
+        "power",
+        "sklearn",
+        "causal",
+    ),
 ]
 
 

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any, Unpack
 
 from ..designs import LABELS, granger
-from ..designs.residuals import read_model
+from ..designs.residuals import fit_least_squares, read_model
 from ..inputs.checks import check_count
+from ..inputs.formulas import read_sides
 from ..inputs.options import (
     GrangerOptions,
     IndependenceOptions,
@@ -15,7 +16,7 @@ from ..inputs.options import (
     read_options,
     takes_options,
 )
-from ..pipeline import read, run_tests
+from ..pipeline import read, read_call, run_tests
 from ..results.comparison_result import ComparisonResult
 from ..results.independence_result import IndependenceResult
 
@@ -23,13 +24,14 @@ _MOST_GRANGER_LAGS = 100
 
 
 @takes_options()
-def smi_test(x: Any, y: Any, **options: Unpack[SmiOptions]) -> IndependenceResult:
+def smi_test(x: Any, y: Any = None, **options: Unpack[SmiOptions]) -> IndependenceResult:
     """Test whether x and y are independent, by sliced mutual information.
 
     Parameters
     ----------
     x, y : array_like, Series or DataFrame
-        Rows are observations. Text and categorical columns become indicators.
+        Rows are observations. Text and categorical columns become indicators. With `data`, x may be a
+        formula instead.
     {options}
 
     Returns
@@ -44,11 +46,13 @@ def smi_test(x: Any, y: Any, **options: Unpack[SmiOptions]) -> IndependenceResul
     >>> pvalue
     0.001
     """
-    settings = read_options(smi_test, options, LABELS)
+    x, y, settings = read_call(smi_test, x, y, options)
     return run_tests(["smi"], read(x, y, settings), settings)[0]
 
 
-def conditional_smi_test(x: Any, y: Any, z: Any, **options: Any) -> IndependenceResult:
+def conditional_smi_test(
+    x: Any, y: Any = None, z: Any = None, **options: Any
+) -> IndependenceResult:
     """Test whether x and y are independent given all of z.
 
     For a discrete z, rows are permuted within its values and the test is exact. Otherwise features
@@ -65,13 +69,13 @@ def conditional_smi_test(x: Any, y: Any, z: Any, **options: Any) -> Independence
     >>> smitest.conditional_smi_test(z**2 + a, z**2 + b, z, rng=0).pvalue > 0.05
     True
     """
-    if z is None:
+    if z is None and not (isinstance(x, str) and "|" in x):
         raise TypeError("z must hold the covariates; with none, use smi_test.")
     return smi_test(x, y, given=z, **options)
 
 
 @takes_options(standardize=False)
-def hsic_test(x: Any, y: Any, **options: Unpack[IndependenceOptions]) -> IndependenceResult:
+def hsic_test(x: Any, y: Any = None, **options: Unpack[IndependenceOptions]) -> IndependenceResult:
     """Test independence by the Hilbert-Schmidt independence criterion, on up to 10,000 rows.
 
     The statistic is trace(KHLH) / n², with Gaussian kernels whose bandwidth is the median non-zero
@@ -89,13 +93,13 @@ def hsic_test(x: Any, y: Any, **options: Unpack[IndependenceOptions]) -> Indepen
     >>> smitest.hsic_test(x, x**2, rng=0).pvalue
     0.001
     """
-    settings = read_options(hsic_test, options, LABELS)
+    x, y, settings = read_call(hsic_test, x, y, options)
     return run_tests(["hsic"], read(x, y, settings), settings)[0]
 
 
 @takes_options(standardize=False)
-def dcor_test(x: Any, y: Any, **options: Unpack[IndependenceOptions]) -> IndependenceResult:
-    """Test independence by distance correlation, on up to 10,000 rows.
+def dcor_test(x: Any, y: Any = None, **options: Unpack[IndependenceOptions]) -> IndependenceResult:
+    """Test independence by distance correlation: on up to 10,000 rows, or any for two columns.
 
     Parameters
     ----------
@@ -109,7 +113,7 @@ def dcor_test(x: Any, y: Any, **options: Unpack[IndependenceOptions]) -> Indepen
     >>> round(smitest.dcor_test(x, 2 * x, rng=0).statistic, 6)
     1.0
     """
-    settings = read_options(dcor_test, options, LABELS)
+    x, y, settings = read_call(dcor_test, x, y, options)
     return run_tests(["dcor"], read(x, y, settings), settings)[0]
 
 
@@ -130,7 +134,8 @@ def compare(x: Any, y: Any = None, **options: Unpack[SmiOptions]) -> ComparisonR
     >>> smitest.compare(x, x**2, rng=0)
     ComparisonResult(smi: p=0.001, hsic: p=0.001, dcor: p=0.001, linear: p=1)
     """
-    settings, names = read_options(compare, options, LABELS), ["smi", "hsic", "dcor", "linear"]
+    x, y, settings = read_call(compare, x, y, options, needs_y=False)
+    names = ["smi", "hsic", "dcor", "linear"]
     if y is not None:
         results = run_tests(names, read(x, y, settings), settings)
     elif hasattr(x, "model"):
@@ -154,7 +159,7 @@ def residual_test(
         From ``OLS``, ``WLS`` or ``GLS``, whose whitened residuals are tested; or from ``GLM``,
         ``Logit``, ``Probit``, ``Poisson`` or ``NegativeBinomial``, whose randomised quantile
         residuals are. A cluster or HAC covariance sets the design. pandas labels for `strata`,
-        `clusters` or `time` are matched to the model's rows by index.
+        `clusters` or `time` are matched to the model's rows by index. A formula is fitted by OLS.
     test : {"smi", "hsic", "dcor"}
         The statistic.
     {options}
@@ -171,12 +176,19 @@ def residual_test(
     >>> smitest.residual_test(fit, n_resamples=99, rng=0).pvalue
     0.01
     """
-    return _test_residuals([test], fitted_model, read_options(residual_test, options, LABELS))[0]
+    x, y, settings = read_call(residual_test, fitted_model, None, options, needs_y=False)
+    fitted_model = x if y is None else fit_least_squares(x, y, settings.missing)
+    return _test_residuals([test], fitted_model, settings)[0]
 
 
 @takes_options()
 def granger_test(
-    x: Any, y: Any, *, lags: int | None = None, test: str = "smi", **options: Unpack[GrangerOptions]
+    x: Any,
+    y: Any = None,
+    *,
+    lags: int | None = None,
+    test: str = "smi",
+    **options: Unpack[GrangerOptions],
 ) -> IndependenceResult:
     """Test whether x's past tells of y, in any way, beyond y's own past.
 
@@ -200,7 +212,8 @@ def granger_test(
     >>> smitest.granger_test(x[1:], x[:-1] ** 2 + noise[1:], rng=0).pvalue
     0.001
     """
-    settings = read_options(smi_test, vars(read_options(granger_test, options)), LABELS)
+    x, y, rest = read_sides(x, y, options, ())
+    settings = read_options(smi_test, vars(read_options(granger_test, rest)), LABELS)
     lags = None if lags is None else check_count("lags", lags, most=_MOST_GRANGER_LAGS)
     sample = read(x, y, settings)
     lagged, nuisance, design = granger.with_pasts(sample, lags)

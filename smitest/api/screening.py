@@ -1,32 +1,24 @@
 """Test many columns against a target, or against one another, and correct for their number."""
 
-import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from ..designs import LABELS
-from ..inputs.checks import check_between, check_memory
-from ..inputs.options import SmiOptions, read_options, takes_options
+from ..inputs.checks import check_between, check_flag
+from ..inputs.options import Settings, SmiOptions, takes_options
 from ..inputs.sample import complete_rows, warn
 from ..inputs.tables import Table, read_table
 from ..nulls import choose_null, multiplicity
-from ..nulls.sequential import Step, Tally, run_in_rounds
-from ..pipeline import Screener, choose_statistic, read
-from ..results.screen_result import ScreenResult
-from ..runtime.progress import progress_bar
-from ..runtime.workers import run_tasks
+from ..pipeline import Screener, choose_statistic, read, read_call
+from ..results.screen_result import Keys, ScreenResult
+from ..screens.candidates import Candidates, Pairs
+from ..screens.describing import Describer
+from ..screens.rounds import Rounds
 
-MAX_TESTS = 10**6  # each holds a few hundred bytes throughout
-_TESTS_A_TASK, _FEWEST_TASKS = 100, 8  # a task repays its sending, and every worker gets some
 _MOST_NOTES = 5  # that a summary has room for
-Pairs = list[tuple[NDArray, NDArray]]
 
 
 @takes_options(missing="drop")
@@ -34,6 +26,7 @@ def screen(
     x: Any,
     y: Any = None,
     *,
+    each_target: bool = False,
     groups: Mapping[Any, Sequence[Any]] | None = None,
     test: str = "smi",
     correction: str = "fdr_bh",
@@ -49,9 +42,12 @@ def screen(
     Parameters
     ----------
     x : array_like or DataFrame
-        The candidates. A text or categorical column is one candidate.
+        The candidates. A text or categorical column is one candidate. With `data`, x may be a
+        formula such as ``"y ~ ."``.
     y : array_like, Series or DataFrame, optional
         The target: one or several columns, or a class label.
+    each_target : bool
+        Test each column of x with each column of y, under one correction.
     groups : mapping, optional
         Test these named groups of the columns of x, in place of single columns.
     test : {"smi", "hsic", "dcor"}
@@ -74,137 +70,90 @@ def screen(
     >>> smitest.screen(x, np.cos(2 * x[:, 7]), rng=0).rejected[0]
     7
     """
-    settings, alpha = read_options(screen, options, LABELS), check_between("alpha", alpha)
-    correction, counts = multiplicity.check_correction(correction), choose_null(settings).exact
-    max_t = correction == multiplicity.MAX_T
-    if max_t and (y is None or not counts or settings.stop_after):
+    x, y, settings = read_call(screen, x, y, options, needs_y=False)
+    alpha, correction = check_between("alpha", alpha), multiplicity.check_correction(correction)
+    counts = choose_null(settings).exact and not settings.stop_after
+    if correction == multiplicity.MAX_T and (y is None or not counts):
         raise ValueError(
             'correction="max_t" needs a target y, method="permutation" and no stop_after.'
         )
+    if check_flag("each_target", each_target) and y is None:
+        raise ValueError("each_target=True needs the targets as y.")
 
-    table = read_table(x, "x")
-    if settings.missing == "raise":
-        complete_rows([table], "raise")
-    # Missing cells of x are settled test by test, so the shared sample sees them filled in.
-    filled = replace(table, values=np.nan_to_num(table.values))
-    shared = read(filled, filled if y is None else y, settings)
-    index, pairs = _pairs(
-        _units(table, groups, shared.origin), None if y is None else shared["y"].values
+    x, y = read_table(x, "x"), None if y is None else read_table(y, "y")
+    filled = _filled(x, settings)
+    shared = read(
+        filled, filled if y is None else _filled(y, settings) if each_target else y, settings
     )
-    method, data = choose_statistic(test, shared, settings), shared.describe()
-    notes = []
+    data, notes, targets = replace(shared.describe(), ignored=()), [], None
     if y is None:
         del data.variables["y"]
-    elif shared["y"].constant:
-        notes.append(warn("y is constant, so nothing can depend on it: p = 1."))
-
-    screener = Screener.of(method, shared, settings)
-    advance = partial(_advance, screener, pairs, settings.progress)
-    tallies = [Tally(place) for place in range(len(pairs))]
-    if max_t:
-        check_memory(
-            24 * len(pairs) * settings.n_resamples, "max-T", "Use fewer resamples, or fdr_bh."
-        )
-    if max_t or not counts:
-        tallies = advance(partial(screener.whole_test, max_t), tallies)
+    elif each_target:
+        targets = Candidates.of(y, shared.origin)
     else:
-        tallies = run_in_rounds(advance, tallies, settings, correction, alpha)
-    if all(np.isnan(tally.pvalue) for tally in tallies):
-        raise ValueError(f"No test could be run: {tallies[0].skipped}")
+        targets = Candidates.whole(shared["y"].values)
+        if shared["y"].constant:
+            notes.append(warn("y is constant, so nothing can depend on it: p = 1."))
+    pairs = Pairs.of(Candidates.of(x, shared.origin, groups), targets)
+    keys = Keys(pairs.x.names, pairs.y.names if y is None or each_target else None, pairs.places)
 
+    screener = Screener.of(choose_statistic(test, shared, settings), shared, settings)
+    rounds = Rounds(screener, pairs, correction, alpha, settings.progress)
+    corrected = rounds.run()
+    figures = {
+        "statistic": rounds.statistics,
+        "pvalue": rounds.pvalues,
+        "pvalue_corrected": corrected,
+    }
+    figures |= {"nobs": rounds.nobs, "n_resamples": rounds.drawn}
     return ScreenResult(
-        test=method.title,
+        test=screener.method.title,
         correction=correction,
         alpha=alpha,
         method=settings.method,
-        design=_common_design(tallies),
+        design=_common_design(rounds.designs),
         seed=settings.rng,
-        data=replace(data, ignored=()),
-        notes=(*notes, *_common_notes(tallies, index)),
-        _frame=_corrected(tallies, correction, alpha).set_axis(index),
+        data=data,
+        notes=(*notes, *_common_notes(rounds.notes, keys)),
+        _keys=keys,
+        _figures=figures | ({} if rounds.lags is None else {"lag": rounds.lags}),
+        _skipped=rounds.skipped,
+        _upper_labels=_upper_labels(x) | ({} if y is None else _upper_labels(y)),
+        _describe=Describer(screener, pairs, rounds.relatives, rounds.lags, settings.progress),
     )
 
 
-def _advance(
-    screener: Screener, pairs: Pairs, progress: bool, step: Step, tallies: list[Tally]
-) -> list[Tally]:
-    tests = [(tally, *pairs[tally.place]) for tally in tallies]
-    size = min(_TESTS_A_TASK, -(-len(tests) // _FEWEST_TASKS))
-    tasks, found = [(step, tests[first : first + size]) for first in range(0, len(tests), size)], []
-    with progress_bar(len(tests), "test", progress) as bar:
-        for _, some in run_tasks(screener.run, tasks, screener.settings.n_jobs):
-            found += some
-            bar.update(len(some))
-    return sorted(found, key=lambda tally: tally.place)
+def _filled(table: Table, settings: Settings) -> Table:
+    """Missing cells are settled test by test, so the sample that tests share sees them filled in."""
+    if not np.isnan(table.values).any():
+        return table
+    complete_rows([table], settings.missing)
+    return replace(table, values=np.nan_to_num(table.values))
 
 
-def _corrected(tallies: list[Tally], correction: str, alpha: float) -> pd.DataFrame:
-    rows = [(t.statistic, t.pvalue, t.nobs, t.drawn, t.skipped) for t in tallies]
-    frame = pd.DataFrame(rows, columns=["statistic", "pvalue", "nobs", "n_resamples", "note"])
-    tested, corrected = frame["note"].eq("").to_numpy(), frame["pvalue"].to_numpy(copy=True)
-    if tested.any() and correction == multiplicity.MAX_T:
-        scores = np.array([tally.scores for tally in tallies if not tally.skipped])
-        corrected[tested] = multiplicity.step_down_max_t(scores)
-    elif tested.any():
-        corrected[tested] = multiplicity.correct(corrected[tested], correction, alpha)
-    frame.insert(2, "pvalue_corrected", corrected)
-    frame.insert(3, "reject", corrected <= alpha)
-    return frame
+def _upper_labels(table: Table) -> dict[str, Any]:
+    """For each column of two labels, the one that counts as higher."""
+    columns = zip(table.layout.variables, table.layout.encodings, strict=True)
+    return {name: e.levels[-1] for name, e in columns if e.levels and len(e.levels) == 2}
 
 
-def _common_design(tallies: list[Tally]) -> str:
+def _common_design(designs: Counter[str]) -> str:
     """The design that the tests share, or the first clauses of their most usual ones."""
-    designs = [tally.design for tally in tallies if tally.design]
-    if len(set(designs)) <= 1:
-        return designs[0] if designs else "none"
-    clauses = Counter(design.split(", ")[0] for design in designs)
+    if len(designs) <= 1:
+        return next(iter(designs), "none")
+    clauses: Counter[str] = Counter()
+    for design, count in sorted(designs.items()):
+        clauses[design.split(", ")[0]] += count
     return "; or ".join(clause for clause, _ in clauses.most_common(_MOST_NOTES))
 
 
-def _common_notes(tallies: list[Tally], index: pd.Index) -> list[str]:
+def _common_notes(said: dict[str, tuple[int, int]], keys: Keys) -> list[str]:
     """What the single tests would have said most often, each once and with its reach."""
-    said = defaultdict(list)
-    for key, tally in zip(index, tallies, strict=True):
-        for note in tally.notes:
-            said[note].append(key)
     notes = []
-    for note, keys in sorted(said.items(), key=lambda item: -len(item[1]))[:_MOST_NOTES]:
-        reach = f"For {keys[0]}" + f" and {len(keys) - 1:,} more" * (len(keys) > 1) + ": "
-        notes.append(reach * (len(keys) < len(tallies)) + note)
-    return notes
-
-
-def _units(table: Table, groups: Any, rows: NDArray) -> dict[Any, NDArray]:
-    """The encoded columns of each candidate."""
-    labels, values = pd.Index(table.layout.labels, tupleize_cols=False), table.values[rows]
-    if labels.has_duplicates:
-        raise ValueError(f"x has more than one column named {labels[labels.duplicated()][0]!r}.")
-    parts = np.hsplit(values, np.flatnonzero(np.diff(table.layout.owners)) + 1)
-    columns = dict(zip(labels, parts, strict=True))
-    if groups is None:
-        return columns
-    if not isinstance(groups, Mapping) or not groups:
-        raise TypeError("groups must map each group's name to a list of columns of x.")
-    units = {}
-    for group, members in groups.items():
-        members = list(members) if pd.api.types.is_list_like(members) else [members]
-        absent = [member for member in members if member not in columns]
-        if absent or not members:
-            what = f"names {absent[0]!r}, which is not a column of x" if absent else "is empty"
-            raise ValueError(f"The group {group!r} {what}.")
-        units[group] = np.hstack([columns[member] for member in members])
-    return units
-
-
-def _pairs(units: dict[Any, NDArray], target: NDArray | None) -> tuple[pd.Index, Pairs]:
-    count = len(units) if target is not None else len(units) * (len(units) - 1) // 2
-    if not 1 <= count <= MAX_TESTS:
-        raise ValueError(
-            f"A screen runs from 1 to {MAX_TESTS:,} tests, and {len(units):,} column(s) give "
-            f"{count:,}. Without y, every pair of columns is a test."
+    for note in sorted(said, key=lambda note: (-said[note][1], said[note][0]))[:_MOST_NOTES]:
+        first, count = said[note]
+        reach = f"For {keys.labels(np.array([first]))[0]}" + f" and {count - 1:,} more" * (
+            count > 1
         )
-    if target is not None:
-        return pd.Index(list(units), tupleize_cols=False), [(x, target) for x in units.values()]
-    pairs = list(itertools.combinations(units, 2))
-    index = pd.MultiIndex.from_tuples(pairs, names=["x", "y"])
-    return index, [(units[second], units[first]) for first, second in pairs]
+        notes.append(f"{reach}: " * (count < len(keys.places)) + note)
+    return notes

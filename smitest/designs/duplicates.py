@@ -33,6 +33,11 @@ def without_copies(x: NDArray, y: NDArray) -> NDArray:
     return np.unique(crossed(x, y), return_index=True)[1]
 
 
+def are_whole(values: NDArray, axis: int | None = None) -> NDArray:
+    """Whole numbers on both sides are never taken for copies."""
+    return np.asarray((values == values.round()).all(axis=axis))
+
+
 def _has_copies(x: NDArray, y: NDArray) -> bool:
     """Whether rows repeat, and ties within a side are too rare to explain it."""
     if (x_codes := group_codes(x)).max() + 1 == len(x):
@@ -42,7 +47,7 @@ def _has_copies(x: NDArray, y: NDArray) -> bool:
     if len(counts) < 10 or np.count_nonzero(counts > 1) < max(3, len(counts) / 50):
         return False
     shares = [(codes.max() + 1) / len(counts) for codes in (x_codes, y_codes)]
-    rounded = [np.allclose(side, side.round(), rtol=0, atol=1e-9) for side in (x, y)]
+    rounded = [are_whole(side) for side in (x, y)]
     precise = [not np.allclose(side, side.round(4), rtol=1e-7, atol=0) for side in (x, y)]
     return (min(shares) > 0.8 and not all(rounded)) or any(
         share == 1 and fine and 10 * len(counts) > len(x)

@@ -1,5 +1,6 @@
 """Residuals of a fitted model: a new response is drawn from it, and it is fitted again each time."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from ..inputs.options import Settings
 from ..inputs.ranking import inverted, sort_columns
-from ..inputs.sample import Sample
+from ..inputs.sample import Sample, complete_rows
+from ..inputs.tables import read_table
 from ..resampling.statistic import Adapter, Scores, Statistic
 from ..runtime.threads import side_by_side
 from .models.generalised import Generalised
@@ -22,6 +24,19 @@ from .strata import level_strata
 _FEWEST_FREE = 4  # degrees of freedom, for enough arrangements
 _CELLS = 2**16  # of the residuals that are refitted at once, in cache
 _PLAIN_COVARIANCES = "nonrobust", "fixed scale", "fixed_scale", "hc0", "hc1", "hc2", "hc3"
+
+
+def fit_least_squares(x: pd.DataFrame, y: pd.DataFrame, missing: str) -> Any:
+    from statsmodels.regression.linear_model import OLS
+
+    regressors, response = read_table(x, "x"), read_table(y, "y")
+    complete_rows([regressors, response], missing)
+    if response.values.shape[1] > 1:
+        raise ValueError("The formula of a model must have one response, which is a number.")
+    exog = pd.DataFrame(regressors.values, x.index, regressors.layout.names)
+    exog.insert(0, "Intercept", 1.0, allow_duplicates=True)
+    with warnings.catch_warnings(action="ignore"):  # that a label's indicators sum to the intercept
+        return OLS(pd.Series(response.values[:, 0], x.index), exog, missing="drop").fit()
 
 
 def read_model(

@@ -31,7 +31,7 @@ def even_out(values: NDArray, ranks: NDArray) -> None:
             uneven |= ((others == first).all(axis=2) | (others + first == n - 1).all(axis=2)).any(0)
     for s in np.flatnonzero(uneven):
         for margin in values[:, s]:
-            margin[:] = _scores(n) + _atom_offsets(margin)
+            margin[:] = uneven_scores(n) + _atom_offsets(margin)
 
 
 def _atom_offsets(margin: NDArray) -> NDArray | float:
@@ -43,7 +43,7 @@ def _atom_offsets(margin: NDArray) -> NDArray | float:
 
 
 @lru_cache(maxsize=2)
-def _scores(n: int) -> NDArray:
+def uneven_scores(n: int) -> NDArray:
     """Normal scores, symmetric, and a little uneven so that no two distances tie."""
     noise = fixed_stream("scores").uniform(-0.2, 0.2, n)
     scores = ndtri((np.arange(n) + 0.5 + 2 * noise) / n)

@@ -11,17 +11,14 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..inputs.labels import Groups, group_members
-from ..inputs.scaling import normal_scores, unit_rows
+from ..inputs.scaling import unit_rows
 from ..inputs.seeds import fixed_stream
-from .neighbours import identity_order, ksg_information
+from . import links
 from .search.best import Found, best_slice
-from .search.space import Space, spaces
-from .slices import sorted_pair
+from .search.space import Space, spaces, standard_columns
 
 _FOLDS, _MOST_SEARCHED = 5, 3000  # and the rows that a search sees
 _LARGE_STRATUM = 30  # rows, from which it may have a link of its own
-_CLEAR = 2.0  # standard errors by which the k-NN estimate must exceed the Gaussian one
-_KSG_VARIANCE = 1.5  # times 1 / (rows times neighbours), under independence
 
 
 @dataclass(frozen=True)
@@ -49,27 +46,41 @@ class Strength:
 
 def measure_strength(x: NDArray, y: NDArray, strata: NDArray | None, units: NDArray) -> Strength:
     """`units` labels the rows that are not independent of one another."""
-    n, rng, both = len(x), fixed_stream("strength", x, y), spaces(x, y)
+    if x.shape[1] == y.shape[1] == 1:
+        u, v = (standard_columns(side, ranked=False)[0] for side in (x, y))
+        nats, variance = _information(x[:, 0], y[:, 0], strata)
+        return _sized((nats, nats), variance, (np.ones(1), np.ones(1)), (u, v), units, ranked=False)
+    rng = fixed_stream("strength", x, y)
     folds = rng.permutation(units.max() + 1)[units] % _FOLDS
-    whole = _find(both, rng.permutation(n))
+    whole = _find(spaces(x, y), rng.permutation(len(x)))
     values = whole.values()
-    fitted, variance = _information(*values, strata, rng)
-    held_out, unseen = fitted, np.array(values)
-    if x.shape[1] + y.shape[1] > 2:
-        for fold in np.unique(folds):
-            others = _find([(whole.x, whole.y)], rng.permutation(np.flatnonzero(folds != fold)))
-            pair = _aligned(np.array(others.values()), np.array(values))
-            unseen[:, folds == fold] = pair[:, folds == fold]
-        held_out, variance = _information(unseen[0], unseen[1], strata, rng)
-        # A trend that reverses on the held-out rows is no trend.
-        reversed_trend = np.vdot(*unseen) * np.vdot(*values) < 0 and variance == 0
-        held_out *= not reversed_trend
-    strengths = np.sqrt(-np.expm1(-2 * np.array([fitted, held_out]))).clip(max=1 - 1e-9)
+    unseen = np.array(values)
+    for fold in np.unique(folds):
+        others = _find([(whole.x, whole.y)], rng.permutation(np.flatnonzero(folds != fold)))
+        pair = _aligned(np.array(others.values()), np.array(values))
+        unseen[:, folds == fold] = pair[:, folds == fold]
+    fitted = _information(*values, strata)[0]
+    held_out, variance = _information(unseen[0], unseen[1], strata)
+    # A trend that reverses on the held-out rows is no trend.
+    held_out *= not (np.vdot(*unseen) * np.vdot(*values) < 0 and variance == 0)
+    weights = whole.slice.x.directions[0], whole.slice.y.directions[0]
+    return _sized((fitted, held_out), variance, weights, values, units, whole.x.ranked)
+
+
+def _sized(
+    nats: tuple[float, float],
+    variance: float,
+    weights: tuple[NDArray, NDArray],
+    values: tuple[NDArray, NDArray],
+    units: NDArray,
+    ranked: bool,
+) -> Strength:
+    """From the information on the fitted rows and on the held-out ones."""
+    n, strengths = len(units), links.as_strength(np.array(nats))
     # dz / dI = 1 / strength, and the Gaussian part alone gives z a variance of 1 / (n - 3).
     error = np.sqrt(
         (1 / (n - 3) + variance / (strengths[0] ** 2 + 1e-9)) * _design_effect(values, units)
     )
-    weights = [end.directions[0] for end in (whole.slice.x, whole.slice.y)]
     signs = [np.sign(w[np.abs(w).argmax()]) for w in weights]
     x_weights, y_weights = (s * w / np.linalg.norm(w) for s, w in zip(signs, weights, strict=True))
     values = signs[0] * values[0], signs[1] * values[1]
@@ -79,7 +90,7 @@ def measure_strength(x: NDArray, y: NDArray, strata: NDArray | None, units: NDAr
         float(error),
         (x_weights, y_weights),
         values,
-        whole.x.ranked,
+        ranked,
     )
 
 
@@ -97,25 +108,22 @@ def _aligned(pair: NDArray, reference: NDArray) -> NDArray:
     return pair * np.where(np.vecdot(pair, reference) < 0, -1, 1)[:, None]
 
 
-def _information(
-    u: NDArray, v: NDArray, strata: NDArray | None, rng: np.random.Generator
-) -> tuple[float, float]:
+def _information(u: NDArray, v: NDArray, strata: NDArray | None) -> tuple[float, float]:
     """In nats, with the variance that any k-NN estimate adds.
 
-    A k-NN estimate is too noisy for a weak link, so the Gaussian part of the ranks stands in for it
-    unless it is clearly larger. Large strata are measured apart if that is clearly larger too.
+    Large strata are measured apart if that gives clearly more.
     """
-    n, k = len(u), int(np.clip(np.sqrt(len(u)) / 3, 1, 15))
-    scores = unit_rows(normal_scores(np.array([u, v]) + 1e-6 * rng.random((2, n))))
-    gaussian = -0.5 * np.log1p(-min(np.mean(scores[0] * scores[1]) ** 2, 1 - 1e-12))
-    best, variance = (float(gaussian), 0.0), _KSG_VARIANCE / (n * k)
-    for parts in [np.arange(n)], large_strata(strata, n):
-        slices = [sorted_pair(scores[0, rows], scores[1, rows], rng) for rows in parts]
-        each = [ksg_information(s, 1, identity_order(s.nobs), min(k, s.nobs // 5)) for s in slices]
-        value = float(np.average(np.ravel(each), weights=list(map(len, parts))))
-        if value > best[0] + _CLEAR * np.sqrt(variance):
-            best = value, variance
-    return best
+    n, parts = len(u), large_strata(strata, len(u))
+    (nats,), (by_knn,) = links.information(links.rank_order(u, v))
+    variance, k = links.knn_variance(n), links.neighbour_count(n)
+    if len(parts) > 1:
+        each = [
+            links.knn_information(links.rank_order(u[r], v[r]), min(k, len(r) // 5)) for r in parts
+        ]
+        apart = np.average(np.ravel(each), weights=list(map(len, parts)))
+        if apart > nats + links.CLEAR * np.sqrt(variance):
+            return float(apart), variance
+    return float(nats), variance * bool(by_knn)
 
 
 def _design_effect(values: tuple[NDArray, NDArray], units: NDArray) -> float:

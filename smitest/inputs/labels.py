@@ -6,15 +6,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import Encoding, as_labels
+from .columns import Encoding, as_labels, with_indicators
 from .tables import Layout, Table, as_frame, read_table
+
+MAX_GROUPS = 200  # to compare; each pair of them is a test
 
 
 def read_labels(data: Any, argument: str) -> Table:
     """Read one or several columns of group labels as codes, NaN where a label is missing."""
     if isinstance(data, str):
-        raise TypeError(f"{argument} takes the labels, such as data[{data!r}], not a column name.")
-    if isinstance(data, list | tuple) and data and all(isinstance(c, pd.Series) for c in data):
+        raise TypeError(
+            f"{argument} takes the labels, or with data= a column name such as {data!r}."
+        )
+    if _are_series(data):
         if not all(column.index.equals(data[0].index) for column in data):
             raise ValueError(f"The columns of {argument} have different indexes; align them first.")
         data = pd.concat(data, axis=1)
@@ -25,9 +29,47 @@ def read_labels(data: Any, argument: str) -> Table:
     return Table(np.where(codes < 0, np.nan, codes), layout, index)
 
 
+def read_groups(data: Any) -> Table:
+    """Labels of any type, as the indicators of one column. Several columns are crossed."""
+    labels = read_labels(data, "groups")
+    frame = as_frame(pd.concat(data, axis=1) if _are_series(data) else data, "groups")[0]
+    complete = ~np.isnan(labels.values).any(axis=1)
+    codes = group_codes(labels.values[complete])
+    firsts = frame[complete].iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
+    tidy = pd.DataFrame(
+        {j: as_labels(c, "groups").array for j, (_, c) in enumerate(firsts.items())}
+    )
+    if not 2 <= len(tidy) <= min(MAX_GROUPS, len(codes) // 2):
+        raise ValueError(
+            f"groups must have from 2 to {MAX_GROUPS} labels, and two rows a label on average; it "
+            f"has {len(tidy):,} in {len(codes):,} rows. For a continuous variable, use smi_test."
+        )
+    order = tidy.sort_values(list(tidy), key=_sortable).index.to_numpy()
+    rows = tidy.iloc[order].itertuples(index=False)
+    encoding = Encoding(
+        tuple(row[0] if len(row) == 1 else " / ".join(map(str, row)) for row in rows)
+    )
+    values = np.full((len(frame), 1), np.nan)
+    values[complete, 0] = np.argsort(order)[codes]
+    layout = Layout("groups", (" / ".join(labels.layout.variables),), True, (encoding,))
+    return Table(with_indicators(values, [encoding], "groups"), layout, labels.index)
+
+
+def _sortable(labels: pd.Series) -> pd.Series:
+    return labels.astype(str) if labels.dtype == object else labels
+
+
+def _are_series(data: Any) -> bool:
+    return (
+        isinstance(data, list | tuple)
+        and bool(data)
+        and all(isinstance(c, pd.Series) for c in data)
+    )
+
+
 def read_time(data: Any) -> Table:
     if isinstance(data, str):
-        raise TypeError(f"time takes the values, such as data[{data!r}], not a column name.")
+        raise TypeError(f"time takes the values, or with data= a column name such as {data!r}.")
     table = read_table(data, "time", indicators=False)
     if table.shape[1] > 1:
         raise ValueError(f"time must be one column; got shape {table.shape}.")

@@ -79,6 +79,10 @@ class EstimateOptions(SliceOptions, ScaleOptions, total=False):
 
 
 class GrangerOptions(ScaleOptions, total=False):
+    data: Annotated[Any, Option(
+        None, None, "DataFrame, optional",
+        'The frame for a formula such as ``"y1 + y2 ~ x1 + x2 | z"``, given in place of x and y. The '
+        "other arguments may then name its columns.")]
     method: Annotated[str, Option(
         "permutation", None, '{"permutation", "gamma"}',
         '"permutation" counts resamples. "gamma" fits the tail of the null, which is faster and can '

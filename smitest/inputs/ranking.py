@@ -1,5 +1,6 @@
 """Sort columns, and break their ties by chance."""
 
+import hashlib
 import zlib
 from typing import NamedTuple
 
@@ -42,10 +43,9 @@ def inverted(orders: NDArray) -> NDArray:
     return ranks
 
 
-def equal_margins(values: NDArray) -> NDArray:
-    """A number for each sorted column, which those with the same values share."""
-    numbers: dict[bytes, int] = {}
-    return np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in values], int)
+def margin_key(ordered: NDArray) -> bytes:
+    """The same for sorted columns with the same values."""
+    return hashlib.sha256(ordered.tobytes()).digest()
 
 
 def _scrambled(words: NDArray) -> NDArray:

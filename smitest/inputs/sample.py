@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -194,12 +195,17 @@ def check_slicing(blocks: Mapping[str, NDArray], slice_dim: int, n_neighbors: in
             raise ValueError(f"n_neighbors={n_neighbors} needs more rows than the {n} of {name}.")
 
 
-def warn(message: str) -> str:
-    """Warn at the user's own line, and return the message for the summary to repeat."""
-    package, frame, level = str(Path(__file__).parents[1] / "_")[:-1], inspect.currentframe(), 1
+def users_frame() -> tuple[FrameType | None, int]:
+    """The nearest caller outside the package, and its stack level as seen from our own caller."""
+    package, frame, level = str(Path(__file__).parents[1] / "_")[:-1], inspect.currentframe(), 0
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    return frame, level
+
+
+def warn(message: str) -> str:
+    """Warn at the user's own line, and return the message for the summary to repeat."""
+    warnings.warn(message, UserWarning, stacklevel=users_frame()[1])
     return message
 
 

@@ -122,7 +122,7 @@ def _makers(count: int) -> tuple[Any, Any]:
 
 
 load, splat = _makers(LANES)
-load_four, _ = _makers(4)
+load_four, splat_four = _makers(4)
 load_wide, splat_wide = _makers(WIDE)
 
 

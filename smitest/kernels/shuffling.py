@@ -74,3 +74,25 @@ def induce_orders(
     waiting = np.empty((2, rows.size + 1), np.int32)
     for b in share_of(worker, workers, len(orders)):
         _follow(rows, places, orders[b], waiting, out[b])
+
+
+@kernel
+def relate_orders(
+    worker: int,
+    workers: int,
+    x_rows: NDArray,
+    y_ranks: NDArray,
+    pairs: NDArray,
+    first: NDArray,
+    last: NDArray,
+    out: NDArray,
+) -> None:
+    """Set ``out[k]`` to ``last[y_ranks[j][x_rows[i][first]]]``, where ``pairs[k]`` is (i, j)."""
+    for k in share_of(worker, workers, len(out)):
+        row, rank, target = (
+            pointer(x_rows[pairs[k, 0]]),
+            pointer(y_ranks[pairs[k, 1]]),
+            pointer(out[k]),
+        )
+        for i in range(first.size):
+            target[i] = pointer(last)[rank[row[pointer(first)[i]]]]

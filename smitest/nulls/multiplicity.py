@@ -24,10 +24,26 @@ def correct(pvalues: NDArray, correction: str, alpha: float) -> NDArray:
         return multipletests(pvalues, alpha, method=correction)[1].clip(max=1)
 
 
-def resamples_needed(n_tests: int, correction: str, alpha: float) -> int:
-    """Enough for p-values ten times finer than the correction's strictest threshold."""
-    harmonic = np.log(n_tests) + 1 if correction == "fdr_by" else 1.0
-    return int(np.ceil(10 * n_tests * harmonic / alpha)) - 1
+def holm(pvalues: NDArray) -> NDArray:
+    """statsmodels' own runs the garbage collector, which can take a second."""
+    order = np.argsort(pvalues, kind="stable")
+    return np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)).clip(max=1)[
+        np.argsort(order)
+    ]
+
+
+def strictest_threshold(n_tests: int, correction: str, alpha: float) -> float:
+    return alpha / n_tests / (np.log(n_tests) + 1 if correction == "fdr_by" else 1.0)
+
+
+def correction_in_words(correction: str) -> str:
+    from statsmodels.stats.multitest import multitest_alias, multitest_methods_names
+
+    if correction == MAX_T:
+        return "step-down max-T (family-wise error)"
+    name = multitest_methods_names[multitest_alias[correction]]
+    rate = "false discovery rate" if name.startswith("FDR") else "family-wise error"
+    return f"{name.removeprefix('FDR ')} ({rate})"
 
 
 def step_down_max_t(scores: NDArray) -> NDArray:

@@ -55,9 +55,9 @@ class Permutation:
         # Clopper and Pearson's interval. statsmodels has it, and takes a second to import.
         low = betaincinv(hits, drawn - hits + 1, 0.025) if hits else 0.0
         high = betaincinv(hits + 1, drawn - hits, 0.975) if hits < drawn else 1.0
-        return Outcome(observed, null, counted(hits, drawn, stop_after), (float(low), float(high)))
+        return Outcome(observed, null, _counted(hits, drawn, stop_after), (float(low), float(high)))
 
 
-def counted(hits: int, drawn: int, stop_after: int | None) -> float:
+def _counted(hits: int, drawn: int, stop_after: int | None) -> float:
     """(1 + hits) / (1 + B); or Besag and Clifford's h / B, if the h-th hit ended the run."""
     return hits / drawn if hits == stop_after else (1 + hits) / (1 + drawn)

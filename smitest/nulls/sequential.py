@@ -1,95 +1,99 @@
 """Share resamples among many tests: few for dull ones, many for promising ones.
 
-Each test follows Besag and Clifford's rule: it stops when ten resamples have reached its statistic,
-or at a cap fixed beforehand. Until then, the p-value that it would have if all further resamples
-reached the statistic bounds its final one from above. So a test that the correction already rejects
-on that bound can stop too, and no decision changes.
+Resamples come in stages, each about twice the last. As in Besag and Clifford's rule, a test stops at
+the first stage by which ten have reached its statistic. It also stops if none has by `enough`, where
+its p-value is already half the strictest threshold. Its p-value bounds the null chance of an outcome
+as extreme, so it is valid. Until it stops, that of any outcome still open bounds the final one from above.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaln
 
-from ..designs.plan import Plan
-from ..inputs.options import Settings
 from ..inputs.seeds import stream
-from ..resampling.batches import observe, resample
+from ..resampling.batches import resample
+from ..resampling.schemes import Scheme
 from ..resampling.statistic import Statistic
-from . import multiplicity
-from .permutation import counted
 
 _STOP_AFTER = 10  # leaves a p-value a relative error of a third
-_FIRST_ROUND, _GROWTH = 2000, 4  # resamples; each round prepares its tests anew
-_AT_ONCE = 10**5  # resamples whose scores are held together
-_AFFORDABLE = 10**6  # resamples that a round may spend on tests whose decision is settled
+_FEWEST, _FIRST_NANOSECONDS = 19, 2e5  # resamples in a first stage, and the time that it may take
+_ENOUGH, _LEAST_ENOUGH, _FINEST = 2, 50_000, 10  # in units of one over the strictest threshold
+_AT_ONCE = 2**17  # resamples whose scores are held together
+
+
+class Count(NamedTuple):
+    """How far some tests that share a null have got. Where `open`, `pvalues` are upper bounds."""
+
+    observed: NDArray
+    hits: NDArray
+    drawn: NDArray
+    pvalues: NDArray
+    open: NDArray
+
+    @classmethod
+    def start(cls, observed: NDArray) -> "Count":
+        hits, drawn = np.zeros((2, len(observed)), np.int64)
+        return cls(observed, hits, drawn, np.ones(len(observed)), np.ones(len(observed), bool))
+
+    def only(self, tests: NDArray) -> "Count":
+        return Count(*(part[tests] for part in self))
 
 
 @dataclass(frozen=True)
-class Tally:
-    """How far the test at `place` has got. `skipped` says why it was not run."""
+class Stages:
+    sizes: tuple[int, ...]
+    enough: int
+    stop_after: int
+    seed: int
 
-    place: int
-    statistic: float = np.nan
-    pvalue: float = np.nan
-    nobs: int = 0
-    drawn: int = 0
-    hits: int = 0
-    scores: NDArray | None = None  # for max-T: the observed one, then the null
-    skipped: str = ""
-    design: str = ""
-    notes: tuple[str, ...] = ()
+    @classmethod
+    def plan(
+        cls, threshold: float, n_resamples: int, stop_after: int | None, seed: int
+    ) -> "Stages":
+        cap = max(n_resamples, math.ceil(_FINEST / threshold) - 1)
+        enough = min(max(math.ceil(_ENOUGH / threshold), _LEAST_ENOUGH, n_resamples), cap)
+        halves = ((enough + 1 >> times) - 1 for times in range(enough.bit_length(), -1, -1))
+        sizes = {size for size in halves if size >= _FEWEST} | {min(2 * enough, cap), cap}
+        return cls(tuple(sorted(sizes)), enough, stop_after or _STOP_AFTER, seed)
 
+    def advance(
+        self, count: Count, statistic: Statistic, scheme: Scheme, key: int, target: float
+    ) -> Count:
+        """Take the open tests through at least one more stage, and those up to `target`."""
+        observed, hits, drawn, pvalues, waiting = (part.copy() for part in count)
+        done = int(drawn.max())
+        # Many tests repay a long first stage, which all but one of them would see in any case.
+        first = max(_FIRST_NANOSECONDS / statistic.cost, self.stop_after * len(observed) / 2)
+        start = max(
+            size for size in self.sizes if size <= max(min(first, self.enough), self.sizes[0])
+        )
+        rng = stream(self.seed, "screen", key, done)
+        for stage, size in enumerate(s for s in self.sizes if s > done and s >= start * (not done)):
+            if not waiting.any() or (stage and size > target):
+                break
+            tests = np.flatnonzero(waiting)
+            thresholds = statistic.least_to_reach(observed[tests])
+            while done < size:
+                null = np.sort(resample(statistic, scheme, rng, min(size - done, _AT_ONCE)).tested)
+                hits[tests] += len(null) - np.searchsorted(null, thresholds)
+                done += len(null)
+            ended = (hits[tests] >= self.stop_after) | (size == self.sizes[-1])
+            ended |= (hits[tests] == 0) & (size == self.enough)
+            chances = self._chance(np.where(ended, hits[tests], self.stop_after - 1), size)
+            pvalues[tests], drawn[tests] = np.minimum(pvalues[tests], chances), size
+            waiting[tests] = ~ended
+        return Count(observed, hits, drawn, pvalues, waiting)
 
-Step = Callable[[Tally, Statistic, Plan], Tally]
-
-
-def run_in_rounds(
-    advance: Callable[[Step, list[Tally]], list[Tally]],
-    waiting: list[Tally],
-    settings: Settings,
-    correction: str,
-    alpha: float,
-) -> list[Tally]:
-    """`advance` applies a step to the tests of some tallies."""
-    cap = max(settings.n_resamples, multiplicity.resamples_needed(len(waiting), correction, alpha))
-    stop_after, target = settings.stop_after or _STOP_AFTER, min(_FIRST_ROUND, cap)
-    latest: dict[int, Tally] = {}
-    while waiting:
-        found = advance(partial(_continue_test, settings.rng, stop_after, target, cap), waiting)
-        latest |= {tally.place: tally for tally in found}
-        waiting = [t for t in found if not t.skipped and t.hits < stop_after and t.drawn < cap]
-        target = min(_GROWTH * target, cap)
-        if len(waiting) * target > max(2 * cap, _AFFORDABLE):
-            tested = {place: tally.pvalue for place, tally in latest.items() if not tally.skipped}
-            corrected = multiplicity.correct(np.array(list(tested.values())), correction, alpha)
-            rejected = {place for place, p in zip(tested, corrected, strict=True) if p <= alpha / 2}
-            waiting = [tally for tally in waiting if tally.place not in rejected]
-    return list(latest.values())
-
-
-def _continue_test(
-    seed: int,
-    stop_after: int,
-    target: int,
-    cap: int,
-    tally: Tally,
-    statistic: Statistic,
-    plan: Plan,
-) -> Tally:
-    rng = stream(seed, "screen", tally.place, tally.drawn)
-    observed, drawn, hits = observe(statistic), tally.drawn, tally.hits
-    (value,) = observed.tested
-    while drawn < target and hits < stop_after:
-        count = min(target - drawn, _AT_ONCE)
-        null = resample(statistic, plan.scheme, rng, count, value, stop_after - hits).tested
-        drawn += len(null)
-        hits += int(statistic.reaches(null, value).sum())
-    if drawn == cap or hits == stop_after:
-        pvalue = counted(hits, drawn, stop_after)
-    else:
-        pvalue = stop_after / min(drawn + stop_after - hits, cap + 1)
-    shown = statistic.report(observed.tested).item()
-    return replace(tally, statistic=shown, pvalue=pvalue, drawn=drawn, hits=hits)
+    def _chance(self, hits: NDArray, size: int) -> NDArray:
+        """Of at most so many hits in `size` resamples, or of none in the first `enough`."""
+        plain, more = (1 + hits) / (1 + size), size - self.enough
+        if more <= 0:
+            return plain
+        # Given none at first, the count in the rest is beta-binomial.
+        room = np.maximum(more - hits, 1)
+        beyond = np.exp(betaln(room + self.enough + 1, hits + 1) - betaln(room, hits + 1))
+        return plain + beyond * (hits < more) / (1 + self.enough)

@@ -1,6 +1,7 @@
 """Evaluate a statistic on a scheme's resamples, a batch at a time."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..runtime.progress import progress_bar
 from ..runtime.threads import thread_count, thread_limit
@@ -16,6 +17,11 @@ _LAUNCH_NANOSECONDS = 1e6  # what waking other threads can cost, above all on a 
 def observe(statistic: Statistic) -> Scores:
     with thread_limit(_threads_for(statistic, 1)):
         return _finite(statistic.observe())
+
+
+def evaluate(statistic: Statistic, orders: NDArray) -> Scores:
+    with thread_limit(_threads_for(statistic, len(orders))):
+        return _finite(statistic.evaluate(orders))
 
 
 def resample(

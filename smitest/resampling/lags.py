@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .statistic import Adapter, Carriers, Scores, Statistic
+from .tails import Law
 
 
 class Lagged(Adapter):
@@ -29,6 +30,9 @@ class Shifted(Adapter):
     def __init__(self, inner: Statistic, partners: NDArray) -> None:
         super().__init__(inner)
         self._partners = partners
+
+    def law(self) -> Law | None:
+        return self._inner.law()
 
     def evaluate(self, resamples: NDArray) -> Scores:
         return self._inner.evaluate(resamples.take(self._partners, axis=1))

@@ -76,7 +76,10 @@ class Statistic:
 
     def reaches(self, null: NDArray, observed: NDArray | float) -> NDArray:
         """Whether null values are at least the observed one, up to rounding."""
-        return null >= observed - self.rounding * (1 + np.abs(observed))
+        return null >= self.least_to_reach(observed)
+
+    def least_to_reach(self, observed: NDArray | float) -> NDArray:
+        return observed - self.rounding * (1 + np.abs(observed))
 
 
 class Adapter(Statistic):

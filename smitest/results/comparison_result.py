@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .independence_result import IndependenceResult
+from .wording import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from statsmodels.iolib.summary import Summary
+
+    from .report import Report
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +49,14 @@ class ComparisonResult:
         rows = pd.concat([self[test].summary_frame() for test in self])
         return rows.set_axis(pd.Index(list(self), name="test"))
 
-    def summary(self) -> "Summary":
-        """Tables for a paper, with ``as_text``, ``as_html``, ``as_latex`` and ``as_csv``."""
+    def summary(self) -> "Report":
+        """Tables for a paper."""
         from .report import Report, Table
 
         first = self["smi"]
         facts = first._facts(first._sizes())
         rows = [
-            (r.test, r.statistic_name, f"{r.statistic:.4g}", f"{r.pvalue:.4g}")
+            (r.test, r.statistic_name, number(r.statistic), r._printed(r.pvalue))
             for r in self._results.values()
         ]
         tables = (

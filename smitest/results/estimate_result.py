@@ -12,9 +12,10 @@ from ..inputs.checks import check_between, check_flag, check_jobs
 from ..inputs.sample import Description
 from ..runtime.threads import thread_limit
 from .frozen import Frozen
+from .wording import number, seed_fact
 
 if TYPE_CHECKING:
-    from statsmodels.iolib.summary import Summary
+    from .report import Report
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +96,18 @@ class EstimateResult(Frozen):
         names = "estimate", "mc_std_error", "gaussian_part", "residual", "n_slices", "nobs"
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=[self.measure])
 
-    def summary(self) -> "Summary":
-        """A table, with ``as_text``, ``as_html``, ``as_latex`` and ``as_csv``."""
+    def summary(self) -> "Report":
+        """A table."""
         from .report import Report, Table, data_facts
 
         facts = [
             *(data_facts(self.data) if self.data else []),
             ("Estimator", self.estimator),
             ("Slices", f"{self.n_slices:,} of dimension {self.slice_dim}"),
-            ("Estimate (nats)", f"{self.estimate:.4f}"),
-            ("Monte Carlo s.e.", f"{self.mc_std_error:.2g}"),
-            ("Gaussian part", f"{self.gaussian_part:.4f}"),
-            ("Residual", f"{self.residual:.4f}"),
-            ("Seed", f"rng={self.seed}"),
+            ("Estimate (nats)", number(self.estimate)),
+            ("Monte Carlo s.e.", number(self.mc_std_error)),
+            ("Gaussian part", number(self.gaussian_part)),
+            ("Residual", number(self.residual)),
+            seed_fact(self.seed),
         ]
         return Report([Table(facts, title=self.measure)], self.notes)

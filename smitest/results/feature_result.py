@@ -12,9 +12,10 @@ from ..inputs.checks import check_between
 from ..inputs.sample import Description
 from ..inputs.tables import Layout
 from .frozen import Frozen
+from .wording import seed_fact
 
 if TYPE_CHECKING:
-    from statsmodels.iolib.summary import Summary
+    from .report import Report
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class FeatureResult:
         """The weights of both sides."""
         return pd.concat({"x": self.x_weights, "y": self.y_weights}, names=["side", "column"])
 
-    def summary(self) -> "Summary":
+    def summary(self) -> "Report":
         """Tables for a paper, with each side's ten largest weights."""
         from .report import Report, Table, data_facts, frame_table
 
@@ -105,7 +106,7 @@ class FeatureResult:
                     self.held_out_estimate, *self.conf_int()
                 ),
             ),
-            ("Seed", f"rng={self.seed}"),
+            seed_fact(self.seed),
         ]
         weights = self.summary_frame()
         weights["standardised size"] = np.append(self._x.importances, self._y.importances)

@@ -2,26 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..estimators.links import HOLDS_ITS_OWN
 from ..estimators.strength import Strength
 from ..inputs.checks import check_between
 from ..inputs.sample import Description
+from ..runtime.version import VERSION
 from .excerpt import Excerpt
 from .frozen import Frozen
 from .slice_result import Slices, draw_slice
+from .wording import number, probability, seed_fact, share, span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from statsmodels.iolib.summary import Summary
+
+    from .report import Report, Table
 
 NAMING_LEVEL = 0.05  # a component's columns are named only if it is this significant
-_HOLDS_ITS_OWN = 0.4  # the share of the strongest evidence at which a simpler component is named
 
 
 class Component(NamedTuple):
@@ -84,6 +87,7 @@ class IndependenceResult(Frozen):
     exact: bool = field(repr=False)
     null_distribution: NDArray = field(default_factory=lambda: np.empty(0), repr=False)
     seed: int
+    version: str = field(default=VERSION, repr=False)
     data: Description = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
     _smi: float | None = field(default=None, repr=False)  # NaN, if it is left to the excerpt
@@ -94,6 +98,8 @@ class IndependenceResult(Frozen):
     _excerpt: Excerpt | None = field(default=None, repr=False)
     _kept: Kept = field(default=Kept(), repr=False)
     _null_curve: tuple[NDArray, NDArray] | None = field(default=None, repr=False)
+
+    _alternative: ClassVar[str] = "they are dependent, in any way"
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.statistic, self.pvalue))
@@ -155,7 +161,7 @@ class IndependenceResult(Frozen):
         """The best pair of directions; None if x or y is constant."""
         return Slices.of(self._excerpt) if self._excerpt else self._kept.slices
 
-    def remove_data(self) -> "IndependenceResult":
+    def remove_data(self) -> Self:
         """A copy that holds none of the rows, for sharing. It can no longer draw the slice."""
         strength = self._strength and replace(self._strength, values=(np.empty(0), np.empty(0)))
         kept = Kept(strength, self.slices, self._smi_margins, self._trend)
@@ -195,6 +201,7 @@ class IndependenceResult(Frozen):
             "pvalue": self.pvalue,
             "pvalue_low": low,
             "pvalue_high": high,
+            "strength": self.strength,
             "smi": float("nan") if self.smi is None else self.smi,
             "nobs": self.nobs,
             "method": self.method,
@@ -202,28 +209,34 @@ class IndependenceResult(Frozen):
         }
         return pd.DataFrame(row, index=pd.Index([self.test], name="test"))
 
-    def summary(self) -> "Summary":
-        """Tables for a paper, with ``as_text``, ``as_html``, ``as_latex`` and ``as_csv``."""
-        from .report import Report, Table, frame_table
+    def summary(self) -> "Report":
+        """Tables for a paper."""
+        from .report import Report, Table
 
-        pvalue = f"{self.pvalue:.4g}"
-        if self.pvalue_interval:
-            pvalue += " (95% Monte Carlo interval {:.2g} to {:.2g})".format(*self.pvalue_interval)
-        figures = [
-            ("Statistic", f"{self.statistic:.4g} ({self.statistic_name})"),
-            ("P-value", pvalue),
-        ]
-        tables = [Table(self._facts(figures + self._sizes()), title=self.test)]
-        notes = list(self.notes)
-        if self._components:
-            rows = [(c.component, c.sees, f"{c.pvalue:.3g}") for c in self._components]
-            tables.append(Table(rows, ["Component", "Sees", "Adjusted p"]))
-            notes[:0] = self._findings()
-        if self._lags:
-            lags = self.lags.reset_index().set_axis(["Lag", "Statistic", "Adjusted p"], axis=1)
-            tables.append(frame_table(lags))
-            notes.append("At a positive lag, x comes before y.")
-        return Report(tables, notes)
+        pvalue = self._printed(self.pvalue)
+        if self.pvalue_interval and self.pvalue_interval[0]:
+            pvalue += f" (95% Monte Carlo interval {span(*self.pvalue_interval, digits=3)})"
+        statistic = f"{number(self.statistic)} ({self.statistic_name})"
+        facts = self._facts([("Statistic", statistic), ("P-value", pvalue), *self._sizes()])
+        notes = [*self._findings(), *self.notes]
+        notes += ["At a positive lag, x comes before y."] * bool(self._lags)
+        return Report([Table(facts, title=self.test), *self._details()], notes)
+
+    def _details(self) -> list["Table"]:
+        from .report import Table
+
+        kinds = [(c.component, c.sees, self._printed(c.pvalue)) for c in self._components]
+        lags = [(str(r.lag), number(r.statistic), self._printed(r.pvalue)) for r in self._lags]
+        headed = (
+            (kinds, ["Component", "Sees", "Adjusted p"]),
+            (lags, ["Lag", "Statistic", "Adjusted p"]),
+        )
+        return [Table(rows, header) for rows, header in headed if rows]
+
+    def _printed(self, pvalue: float) -> str:
+        """This test's p-value, or that of one of its parts."""
+        unreached = self.pvalue_interval is not None and self.pvalue_interval[0] == 0
+        return probability(pvalue, at_floor=unreached and pvalue == self.pvalue)
 
     def plot(self) -> "Figure":
         """Draw the null distribution, the best slice as it was tested, and any profile over lags."""
@@ -247,7 +260,7 @@ class IndependenceResult(Frozen):
     def _sizes(self) -> list[tuple[str, str]]:
         if self.smi is None:
             return []
-        strength = "{:.2f} (95% interval {:.2f} to {:.2f})".format(self.strength, *self.conf_int())
+        strength = f"{share(self.strength)} (95% interval {span(*self.conf_int())})"
         smi = f"{self.smi:.2f}"
         if self.smi_interval:
             low, high = self.smi_interval
@@ -269,7 +282,8 @@ class IndependenceResult(Frozen):
             ax.fill_between(*self._null_curve, color="0.7", label="gamma null")
         ax.axvline(self.statistic, ymax=0.85, color="C3", label="observed")
         ax.set(xlabel=self.statistic_name, ylabel="density", yticks=[])
-        ax.set_title(f"{self.test}: p = {self.pvalue:.3g}", fontsize="medium")
+        pvalue = self._printed(self.pvalue)
+        ax.set_title(f"{self.test}: p {'= ' * pvalue[0].isdigit()}{pvalue}", fontsize="medium")
         ax.set_ylim(top=1.3 * ax.get_ylim()[1])  # room for the legend
         ax.legend(frameon=False, ncols=2, loc="upper center")
 
@@ -278,23 +292,29 @@ class IndependenceResult(Frozen):
 
         return [
             ("Null", self.hypothesis),
-            ("Alternative", "they are dependent, in any way"),
+            ("Alternative", self._alternative),
             *data_facts(self.data),
             ("Design", self.design),
             *figures,
             ("Method", f"{self.method} ({'exact' if self.exact else 'approximate'})"),
             ("Resamples", f"{self.n_resamples:,}" if self.n_resamples else "none needed"),
-            ("Seed", f"rng={self.seed}"),
+            seed_fact(self.seed, self.version),
         ]
 
-    def _findings(self) -> list[str]:
-        found = [row for row in self._components if row.pvalue <= NAMING_LEVEL]
-        if not found:
-            return [f"No single kind of dependence stands out at the {NAMING_LEVEL} level."]
-        # General components see simple shapes too, so name the simplest that holds its own.
+    @property
+    def _main(self) -> Component | None:
+        """General components see simple shapes too, so it is the simplest that holds its own."""
+        if not (found := [row for row in self._components if row.pvalue <= NAMING_LEVEL]):
+            return None
         strongest = max(row.evidence for row in found)
-        strong = [r for r in found if r.evidence >= min(_HOLDS_ITS_OWN * strongest, strongest)]
-        main = next((r for r in strong if r.x_columns and r.y_columns), strong[0])
+        strong = [r for r in found if r.evidence >= min(HOLDS_ITS_OWN * strongest, strongest)]
+        return next((r for r in strong if r.x_columns and r.y_columns), strong[0])
+
+    def _findings(self) -> list[str]:
+        if not self._components:
+            return []
+        if (main := self._main) is None:
+            return [f"No single kind of dependence stands out at the {NAMING_LEVEL} level."]
         x, y = ", ".join(main.x_columns), ", ".join(main.y_columns)
         finding = (
             f"Main finding: {main.sees}"

@@ -3,12 +3,8 @@
 statsmodels is slow to import, so results import this module only when asked for a summary.
 """
 
-import csv
-import html
-import io
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,25 +13,11 @@ from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
 
 from ..inputs.sample import Description
+from .escaping import NUMBER, to_csv, to_html, to_latex, to_markdown
+from .wording import number
 
 WIDTH = 78  # as in statsmodels' summaries
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after \\, a bracket or a star would be read as an option
-    "*": "{*}",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "\N{MINUS SIGN}": "$-$",
-}
-_GREEK = {"lamda": "lambda", "final sigma": "varsigma"}
-_LOOK_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))  # noqa: RUF001
-_ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0308": "ddot", "\u0342": "tilde"}
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
+_LABEL = re.compile(r"[A-Za-z0-9:._/-]+")
 
 Facts = list[tuple[str, str]]
 
@@ -53,10 +35,10 @@ class Table(SimpleTable):
         lines = [self._header] * bool(self._header) + self._rows
         needed = [max(map(len, column)) for column in zip(*lines, strict=True)]
         widths = list(needed)
-        while sum(widths) + 2 * (len(widths) - 1) > WIDTH and max(widths) > 18:
+        while sum(widths) + 2 * (len(widths) - 1) > WIDTH and max(widths) > 14:
             widths[widths.index(max(widths))] -= 1
         numeric = [
-            bool(self._header) and all(_NUMBER.fullmatch(cell) for cell in column if cell)
+            bool(self._header) and all(NUMBER.fullmatch(cell) for cell in column if cell)
             for column in zip(*self._rows, strict=True)
         ]
         return [(w, w < need, n) for w, need, n in zip(widths, needed, numeric, strict=True)]
@@ -86,12 +68,12 @@ class Table(SimpleTable):
 
         def line(row: list[str], tag: str) -> str:
             cells = zip(row, sides, strict=True)
-            return "".join(f'<{tag} style="text-align:{s}">{_html(c)}</{tag}>' for c, s in cells)
+            return "".join(f'<{tag} style="text-align:{s}">{to_html(c)}</{tag}>' for c, s in cells)
 
         rows = ([line(self._header, "th")] if self._header else []) + [
             line(r, "td") for r in self._rows
         ]
-        caption = f"<caption>{_html(self.title)}</caption>" if self.title else ""
+        caption = f"<caption>{to_html(self.title)}</caption>" if self.title else ""
         body = "".join(f"<tr>{row}</tr>\n" for row in rows)
         return f'<table class="simpletable">{caption}\n{body}</table>'
 
@@ -104,25 +86,36 @@ class Table(SimpleTable):
         )
 
         def line(row: list[str]) -> str:
-            return " & ".join(map(_latex, row)) + r" \\"
+            return " & ".join(map(to_latex, row)) + r" \\"
 
         lines = [rf"\begin{{tabular}}{{{spec}}}"]
         if self.title:
             lines.append(
-                rf"\multicolumn{{{len(columns)}}}{{c}}{{\textbf{{{_latex(self.title)}}}}} \\"
+                rf"\multicolumn{{{len(columns)}}}{{c}}{{\textbf{{{to_latex(self.title)}}}}} \\"
             )
         lines += [r"\hline", line(self._header)] if self._header else []
         lines += [r"\hline", *map(line, self._rows), r"\hline", r"\end{tabular}"]
         return "\n".join([r"\begin{center}\small", *lines, r"\end{center}"] if center else lines)
 
+    def as_markdown(self) -> str:
+        rule = ["--:" if numeric else ":--" for _, _, numeric in self._columns()]
+        header, *rows = (
+            [to_markdown(c) for c in row] for row in [self._header or [""] * len(rule), *self._rows]
+        )
+        lines = [f"**{to_markdown(self.title)}**", ""] * bool(self.title)
+        return "\n".join(lines + [f"| {' | '.join(row)} |" for row in (header, rule, *rows)])
+
     def as_csv(self, **_: Any) -> str:
-        return _csv(
+        return to_csv(
             [[self.title]] * bool(self.title) + [self._header] * bool(self._header) + self._rows
         )
 
 
 class Report(Summary):
-    """A statsmodels `Summary` of `Table` objects and notes. Its LaTeX needs no package."""
+    """A statsmodels `Summary` of tables and notes, as text, HTML, LaTeX, Markdown or CSV.
+
+    Its LaTeX needs no package.
+    """
 
     def __init__(self, tables: Iterable[Table], notes: Iterable[str] = ()) -> None:
         super().__init__()
@@ -140,16 +133,30 @@ class Report(Summary):
         ).rstrip()
 
     def as_html(self) -> str:
-        notes = [f"<p>{_html(note)}</p>" for note in self._notes]
+        notes = [f"<p>{to_html(note)}</p>" for note in self._notes]
         return "\n".join([table.as_html() for table in self.tables] + notes)
 
-    def as_latex(self) -> str:
-        notes = [rf"\noindent{{\small {_latex(note)}}}" for note in self._notes]
-        return "\n\n".join([table.as_latex_tabular() for table in self.tables] + notes)
+    def as_latex(self, caption: str | None = None, label: str | None = None) -> str:
+        """With a `caption`, which is plain text, or a `label`, it is a floating table."""
+        notes = [rf"\noindent{{\small {to_latex(note)}}}" for note in self._notes]
+        body = "\n\n".join([table.as_latex_tabular() for table in self.tables] + notes)
+        if caption is None and label is None:
+            return body
+        if label is not None and not _LABEL.fullmatch(label):
+            raise ValueError(f"label may hold only letters, digits and : . _ / -; got {label!r}.")
+        caption = " ".join((self.tables[0].title if caption is None else caption).split())
+        head = rf"\caption{{{to_latex(caption)}}}" + (rf"\label{{{label}}}" if label else "")
+        return "\n".join([r"\begin{table}[htbp]", head, body, r"\end{table}"])
+
+    def as_markdown(self) -> str:
+        """As the tables of GitHub and pandoc."""
+        return "\n\n".join(
+            [*(t.as_markdown() for t in self.tables), *map(to_markdown, self._notes)]
+        )
 
     def as_csv(self) -> str:
         return "\n".join(
-            [table.as_csv() for table in self.tables] + [_csv([n] for n in self._notes)]
+            [table.as_csv() for table in self.tables] + [to_csv([n] for n in self._notes)]
         )
 
     def __repr__(self) -> str:
@@ -157,12 +164,14 @@ class Report(Summary):
 
 
 def frame_table(frame: pd.DataFrame, title: str = "") -> Table:
-    """A table of a frame's columns, with numbers to four significant digits."""
+    """A table of a frame's columns, in the package's one style of number."""
 
     def show(cell: Any) -> str:
-        if isinstance(cell, float):
-            return "" if cell != cell else f"{cell:.4g}"
-        return str(cell)
+        if isinstance(cell, bool):
+            return "yes" if cell else "no"
+        if isinstance(cell, int):
+            return f"{cell:,}"
+        return number(cell) if isinstance(cell, float) else str(cell)
 
     rows = [[show(cell) for cell in row] for row in frame.itertuples(index=False)]
     return Table(rows, [str(column) for column in frame.columns], title)
@@ -178,36 +187,3 @@ def data_facts(data: Description) -> Facts:
 def list_names(names: Sequence[str], most: int = 8) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
-
-
-def _html(text: str) -> str:
-    return html.escape(text).replace("$", "<span>$</span>")  # notebooks read $...$ as mathematics
-
-
-def _latex(text: str) -> str:
-    return "".join(_greek(c) or _LATEX.get(c, c) for c in unicodedata.normalize("NFC", text))
-
-
-def _greek(character: str) -> str:
-    """A Greek letter, with its accents, as mathematics. TeX has no name for one that looks Latin."""
-    letter, *marks = list(unicodedata.normalize("NFKD", character))
-    if not "\u0391" <= letter <= "\u03c9":
-        return ""
-    case, _, name = unicodedata.name(letter).lower().partition(" letter ")
-    name = _GREEK.get(name, name)
-    symbol = "\\" + (name if "small" in case else name.title())
-    if letter in _LOOK_LATIN:
-        symbol = rf"\mathrm{{{_LOOK_LATIN[letter]}}}"
-    for mark in filter(_ACCENTS.get, marks):
-        symbol = rf"\{_ACCENTS[mark]}{{{symbol}}}"
-    return f"${symbol}$"
-
-
-def _csv(rows: Iterable[Sequence[str]]) -> str:
-    def inert(cell: str) -> str:
-        formula = cell.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
-        return "'" + cell if formula else cell
-
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(inert, row) for row in rows)
-    return out.getvalue()

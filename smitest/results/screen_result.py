@@ -1,24 +1,49 @@
 """The result of a screen."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ..inputs.checks import check_count
+from ..estimators.links import KINDS
+from ..inputs.checks import check_choice, check_count
 from ..inputs.sample import Description
+from ..nulls.multiplicity import correction_in_words
+from ..runtime.version import VERSION
+from .frozen import Frozen
+from .wording import probability, seed_fact, share
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from statsmodels.iolib.summary import Summary
 
-_MAX_LABELS = 40  # that fit along an axis
+    from .report import Report, Table
+
+_DIRECTIONS = np.array(["", "positive", "negative"])  # by sign
+_WIDEST_GRID = 8  # targets, that a summary sets side by side
 
 
-@dataclass(frozen=True, eq=False)
-class ScreenResult:
+class Keys(NamedTuple):
+    """Test t is of ``x[places[t, 0]]``, and unless there is one target, of ``y[places[t, 1]]``."""
+
+    x: pd.Index
+    y: pd.Index | None
+    places: NDArray
+
+    def at(self, tests: NDArray) -> pd.Index:
+        if self.y is None:
+            return self.x[tests]
+        return pd.MultiIndex([self.x, self.y], list(self.places[tests].T), names=["x", "y"])
+
+    def labels(self, tests: NDArray) -> list[str]:
+        return [str(k) if self.y is None else " with ".join(map(str, k)) for k in self.at(tests)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScreenResult(Frozen):
     """The tests of a screen, with their corrected p-values.
 
     Attributes
@@ -37,25 +62,58 @@ class ScreenResult:
     method: str
     design: str
     seed: int
+    version: str = field(default=VERSION, repr=False)
     data: Description = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
-    _frame: pd.DataFrame = field(repr=False)
+    _keys: Keys = field(repr=False)
+    _figures: dict[str, NDArray] = field(repr=False)
+    _skipped: dict[int, str] = field(repr=False)
+    _upper_labels: dict[str, Any] = field(repr=False)
+    _describe: Callable[[NDArray], NDArray] = field(repr=False)
 
     @property
     def rejected(self) -> list[Any]:
         """The columns, groups or pairs found dependent, the most significant first."""
-        ranked = self._ranked()
-        return ranked.index[ranked["reject"]].tolist()
+        return self._keys.at(self._ranked(np.flatnonzero(self._reject))).tolist()
 
-    def summary_frame(self) -> pd.DataFrame:
-        """A row for each test, in the order of the columns. `note` says why one was not run."""
-        return self._frame.copy()
+    def summary_frame(self, top: int | None = None) -> pd.DataFrame:
+        """A row for each test, in the order of the columns; or for the `top` most significant.
 
-    def summary(self, top: int = 20) -> "Summary":
+        `kind` and `direction` describe a link whose own p-value is at most `alpha`, and `strength`
+        is that of `smi_test`. `nobs` counts the rows used, and `note` says why a test was not run.
+        """
+        if top is None:
+            return self._frame(np.arange(len(self._reject)), self._all_links)
+        tests = self._best(check_count("top", top))
+        return self._frame(tests, self._links(tests))
+
+    def wide_frame(self, value: str = "pvalue_corrected") -> pd.DataFrame:
+        """A column of `summary_frame`, with a row for each column of x and a column for each target."""
+        if (targets := self._keys.y) is None:
+            raise ValueError("A wide frame needs a screen of all pairs, or with each_target=True.")
+        check_choice("value", value, [*self._figures, "reject", "kind", "direction", "strength"])
+        own = (
+            self._figures[value]
+            if value in self._figures
+            else self.summary_frame()[value].to_numpy()
+        )
+        grid = np.full(
+            (len(self._keys.x), len(targets)), np.nan, float if own.dtype.kind in "if" else object
+        )
+        rows, columns = self._keys.places.T
+        grid[rows, columns] = own
+        if targets is self._keys.x:
+            grid[columns, rows] = own
+        return pd.DataFrame(grid, self._keys.x, targets)
+
+    def remove_data(self) -> "ScreenResult":
+        """A copy that holds none of the rows, for sharing."""
+        return replace(self, _describe=self._all_links.__getitem__)
+
+    def summary(self, top: int = 20) -> "Report":
         """Tables for a paper, listing the `top` most significant tests."""
-        from .report import Report, Table, data_facts, frame_table, list_names
+        from .report import Report, Table, data_facts
 
-        skipped = self._frame["note"][self._frame["note"] != ""]
         facts = [
             (
                 "Null",
@@ -64,78 +122,110 @@ class ScreenResult:
             *data_facts(self.data),
             ("Design", self.design),
             ("Method", self.method),
-            ("Tests", f"{len(self._frame) - len(skipped):,}"),
-            ("Rejected", f"{len(self.rejected):,}, by {self.correction} at {self.alpha:g}"),
-            ("Seed", f"rng={self.seed}"),
+            ("Tests", f"{len(self._reject) - len(self._skipped):,}"),
+            ("Correction", f"{correction_in_words(self.correction)} at {self.alpha:g}"),
+            ("Rejected", f"{self._reject.sum():,}"),
+            seed_fact(self.seed, self.version),
         ]
-        best = self._ranked().head(check_count("top", top))
-        shown = best[["statistic", "pvalue", "pvalue_corrected", "reject", "nobs"]]
-        shown = shown.set_axis(["Statistic", "P-value", "Corrected", "Reject", "Rows"], axis=1)
-        shown.insert(0, "Tested", [self._label(key) for key in best.index])
-        notes = [
-            f"Not tested ({reason}): {list_names([self._label(key) for key in group.index])}."
-            for reason, group in list(skipped.groupby(skipped))[:5]
-        ]
-        tables = Table(facts, title=f"Screen: {self.test}"), frame_table(shown)
-        return Report(tables, [*self.notes, *notes])
+        tests = self._best(check_count("top", top))
+        tables = [Table(facts, title=f"Screen: {self.test}"), self._listing(tests)]
+        notes = [*self.notes, *self._explanations(tests)]
+        x, y, _ = self._keys
+        if y is not None and y is not x and len(y) <= _WIDEST_GRID and len(x) <= top:
+            tables.append(self._grid())
+            notes.append("The grid gives strengths, with a star where independence is rejected.")
+        return Report(tables, notes)
 
     def plot(self) -> "Figure":
-        """Draw the corrected p-values: one point for each column, or a heat map of all pairs."""
-        from .plots import new_figure
+        """Draw the corrected p-values: one point for each column, or a heat map of the pairs."""
+        from .screen_plots import draw_heat_map, draw_points
 
-        figure, (ax,) = new_figure(width=7, height=5.5 if self._pairs else 4)
-        heights = -np.log10(self._frame["pvalue_corrected"])
-        label = r"$-\log_{10}$ corrected p-value"
-        if self._pairs:
-            figure.colorbar(self._heat_map(ax, heights), label=label)
-        else:
-            self._points(ax, heights)
-            ax.set_ylabel(label)
-        return figure
+        if self._keys.y is None:
+            pvalues = pd.Series(self._figures["pvalue_corrected"], self._keys.x)
+            return draw_points(pvalues, self.alpha, self._best(5))
+        rule = f"{correction_in_words(self.correction)} at {self.alpha:g}"
+        return draw_heat_map(self.wide_frame(), self.alpha, f"Dots: rejected by {rule}")
 
     @property
-    def _pairs(self) -> bool:
-        return isinstance(self._frame.index, pd.MultiIndex)
+    def _reject(self) -> NDArray:
+        return self._figures["pvalue_corrected"] <= self.alpha
 
-    def _label(self, key: Any) -> str:
-        return " with ".join(map(str, key)) if self._pairs else str(key)
+    @cached_property
+    def _all_links(self) -> NDArray:
+        links = self._links(np.arange(len(self._reject)))
+        links.flags.writeable = False
+        return links
 
-    def _ranked(self) -> pd.DataFrame:
-        return self._frame.sort_values(["pvalue", "statistic"], ascending=[True, False])
+    def _links(self, tests: NDArray) -> NDArray:
+        found, run = np.tile([0, 0, np.nan], (len(tests), 1)), ~np.isin(tests, list(self._skipped))
+        found[run] = self._describe(tests[run])
+        return found
 
-    def _points(self, ax: "Axes", heights: pd.Series) -> None:
-        from .plots import as_text
+    def _ranked(self, tests: NDArray) -> NDArray:
+        return tests[
+            np.lexsort((-self._figures["statistic"][tests], self._figures["pvalue"][tests]))
+        ]
 
-        colours = np.where(self._frame["reject"], "C3", "0.5")
-        ax.scatter(np.arange(len(heights)), heights, c=colours, s=14)
-        ax.axhline(-np.log10(self.alpha), color="C3", linewidth=0.8, linestyle="--")
-        if len(heights) <= _MAX_LABELS:
-            ax.set_xticks(range(len(heights)), map(as_text, heights.index), rotation=90)
-            return
-        ax.set_xlabel("column")
-        for key in self.rejected[:5]:
-            place = heights.index.get_loc(key)
-            ax.annotate(
-                as_text(key), (place, heights.iloc[place]), (4, 0), textcoords="offset points"
-            )
+    def _best(self, count: int) -> NDArray:
+        pvalues = np.nan_to_num(self._figures["pvalue"], nan=2)
+        last = min(count, len(pvalues)) - 1
+        return self._ranked(np.flatnonzero(pvalues <= np.partition(pvalues, last)[last]))[:count]
 
-    def _heat_map(self, ax: "Axes", heights: pd.Series) -> Any:
-        from .plots import as_text
+    def _frame(self, tests: NDArray, links: NDArray) -> pd.DataFrame:
+        frame = pd.DataFrame({k: v[tests] for k, v in self._figures.items()}, self._keys.at(tests))
+        frame.insert(3, "reject", self._reject[tests])
+        kinds, signs = links[:, :2].astype(int).T
+        unseen = ~(self._figures["pvalue"][tests] <= self.alpha)
+        frame["kind"] = np.array([*KINDS, ""], object)[np.where(unseen, -1, kinds)]
+        frame["direction"] = _DIRECTIONS.astype(object)[np.where(unseen, 0, signs)]
+        frame["strength"] = links[:, 2]
+        frame["note"] = (
+            pd.Series(self._skipped, dtype=object).reindex(tests, fill_value="").to_numpy()
+        )
+        return frame
 
-        first, second = (heights.index.get_level_values(level) for level in (0, 1))
-        names = first.append(second).unique()
-        rows, columns = names.get_indexer(first), names.get_indexer(second)
-        matrix = np.full((len(names), len(names)), np.nan)
-        matrix[rows, columns] = matrix[columns, rows] = heights
-        image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=max(heights.max(), 2))
-        if len(names) <= _MAX_LABELS:
-            found = self._frame["reject"].to_numpy()
-            ax.plot(
-                [*rows[found], *columns[found]], [*columns[found], *rows[found]], ".", color="C1"
-            )
-            ax.set_xticks(range(len(names)), map(as_text, names), rotation=90)
-            ax.set_yticks(range(len(names)), map(as_text, names))
-            ax.set_title(
-                f"Dots: rejected by {self.correction} at {self.alpha:g}", fontsize="medium"
-            )
-        return image
+    def _listing(self, tests: NDArray) -> "Table":
+        from .report import frame_table
+
+        frame = self._frame(tests, self._links(tests))
+        floors = (frame["pvalue"] * (1 + frame["n_resamples"])).between(0.999, 1.001) & (
+            frame["n_resamples"] > 0
+        )
+        shown = {
+            "Tested": self._keys.labels(tests),
+            "Link": (frame["kind"] + ", " + frame["direction"]).str.strip(", "),
+            **({"Lag": frame["lag"]} if "lag" in frame else {}),
+            "Strength": frame["strength"].map(share),
+            "P-value": map(probability, frame["pvalue"], floors),
+            "Corrected": map(probability, frame["pvalue_corrected"], floors),
+            "Rejected": frame["reject"],
+            "Rows": frame["nobs"],
+        }
+        return frame_table(pd.DataFrame({title: list(cells) for title, cells in shown.items()}))
+
+    def _grid(self) -> "Table":
+        from .report import Table
+
+        cells = self.wide_frame("strength").map(share) + np.where(
+            self.wide_frame() <= self.alpha, "*", ""
+        )
+        return Table([[str(name), *row] for name, row in cells.iterrows()], ["", *map(str, cells)])
+
+    def _explanations(self, shown: NDArray) -> list[str]:
+        from .report import list_names
+
+        x, y, places = self._keys
+        names = {
+            *map(str, x[places[shown, 0]]),
+            *(self.data.variables["y"] if y is None else map(str, y)),
+        }
+        upper = [
+            f"{label} for {name}" for name, label in self._upper_labels.items() if name in names
+        ]
+        notes = [f"Of two labels, the higher is {list_names(upper)}."] if upper else []
+        for reason, tests in list(pd.Series(self._skipped, dtype=object).groupby(self._skipped))[
+            :5
+        ]:
+            labels = self._keys.labels(np.sort(tests.index))
+            notes.append(f"Not tested ({reason}): {list_names(labels)}.")
+        return notes

@@ -30,8 +30,8 @@ def probability(pvalue: float, at_floor: bool = False) -> str:
     """`at_floor` says that more resamples might give a smaller p-value."""
     if pvalue < _SMALLEST_P:
         return f"< {_SMALLEST_P}"
-    return "≤ " * at_floor + share(pvalue, 3)
+    return ("≤ " if at_floor else "") + share(pvalue, 3)
 
 
 def seed_fact(seed: int, version: str = VERSION) -> tuple[str, str]:
-    return "Seed", f"rng={seed}, smitest {version}"
+    return "Seed", f"rng={seed} (smitest {version})"

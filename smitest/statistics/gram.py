@@ -1,6 +1,8 @@
 """Distance correlation, HSIC and the RV coefficient."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +10,13 @@ from numpy.typing import NDArray
 from ..designs.regression.multiplying import Adjustment
 from ..inputs.labels import Groups
 from ..inputs.options import Settings
-from ..inputs.ranking import equal_margins
+from ..inputs.ranking import margin_key
 from ..inputs.scaling import rescale
 from ..inputs.seeds import fixed_stream
 from ..kernels.matrices import inner_products
 from ..resampling.statistic import Scores, Statistic
 from ..runtime.threads import side_by_side
+from .lines import Line, LineAlignment
 from .mantel import invariants
 from .mantel.moments import GammaLaw, mantel_moments
 from .method import Method, Multiply
@@ -35,6 +38,7 @@ class Centred:
 class _MatrixMethod(Method):
     """A statistic of two kernels, each a function of the squared distances between rows."""
 
+    heavy = True
     _power = 1.0  # of the cosine between the two matrices, in the statistic that is reported
     _diagonal = 0.0  # the kernel at a distance of 0
     _finds_varying_links = True
@@ -45,10 +49,10 @@ class _MatrixMethod(Method):
             _refuse_rows(nobs)
 
     @classmethod
-    def kinships(cls, ordered: NDArray, target: NDArray | None) -> NDArray:
-        return equal_margins(ordered)
+    def kinships(cls, ordered: NDArray) -> list[Hashable]:
+        return list(map(margin_key, ordered))
 
-    def prepare(self, values: NDArray, role: str, other_width: int) -> Centred:
+    def prepare(self, values: NDArray, role: str, other_width: int) -> Any:
         if len(values) > MAX_ROWS:
             _refuse_rows(len(values))
         matrix = self._matrix(rescale(values, self.settings.standardize).values)
@@ -93,6 +97,18 @@ class DcorMethod(_MatrixMethod):
     """Székely, Rizzo and Bakirov's distance correlation, as a V-statistic."""
 
     title, statistic_name, _power = "Distance correlation test", "dCor", 0.5
+
+    @classmethod
+    def check(cls, settings: Settings, nobs: int) -> None:
+        """Two single columns have no limit."""
+
+    def prepare(self, values: NDArray, role: str, other_width: int) -> Centred | Line:
+        if values.shape[1] == other_width == 1 and self.plan.strata is None and not self.plan.refit:
+            return Line.of(rescale(values, standardize=True).values[:, 0])
+        return super().prepare(values, role, other_width)
+
+    def bind(self, x: Any, y: Any) -> Statistic:
+        return LineAlignment(x, y) if isinstance(x, Line) else super().bind(x, y)
 
     def _kernel(self, squares: NDArray) -> NDArray:
         return np.negative(np.sqrt(squares, out=squares), out=squares)
@@ -144,8 +160,9 @@ class Alignment(Statistic):
 
 def _refuse_rows(nobs: int) -> None:
     raise ValueError(
-        f"HSIC and dCor compare every pair of rows, so they are limited to {MAX_ROWS:,} rows; "
-        f"there are {nobs:,}. Use smi_test, whose cost is near-linear, or a random subsample."
+        f"HSIC and dCor compare every pair of rows, so they are limited to {MAX_ROWS:,} rows, but "
+        f"for dCor of two single columns; there are {nobs:,}. Use smi_test, whose cost is "
+        "near-linear, or a random subsample."
     )
 
 

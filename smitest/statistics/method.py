@@ -1,9 +1,8 @@
 """How a statistic is built: in two steps, so that a side is prepared once and met many times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..designs.plan import Plan
@@ -13,7 +12,7 @@ from ..resampling.flips import Products
 from ..resampling.statistic import Scores, Statistic
 
 Multiply = Callable[[Cleaned, Cleaned], Products]
-ALONE = -1  # the kinship of a column that is akin to none
+ALONE = None  # the kinship of a column that is akin to none
 
 
 class Method:
@@ -21,6 +20,7 @@ class Method:
 
     title: str
     statistic_name: str
+    heavy = False  # whether a prepared side is far larger than its values
 
     def __init__(self, settings: Settings, plan: Plan) -> None:
         self.settings, self.plan = settings, plan
@@ -30,10 +30,15 @@ class Method:
         """Refuse options or sizes that it cannot take, before any work is done."""
 
     @classmethod
-    def kinships(cls, ordered: NDArray, target: NDArray | None) -> NDArray:
-        """A number for each sorted column. Those that share one are, to this statistic, one column
-        with its rows reordered. Each will meet `target`, or else a single column."""
-        return np.full(len(ordered), ALONE)
+    def kinships(cls, ordered: NDArray) -> list[Hashable]:
+        """A key for each sorted column. Those that share one are, to this statistic, one column
+        with its rows reordered."""
+        return [ALONE] * len(ordered)
+
+    @classmethod
+    def keeps_kinships(cls, other: NDArray) -> bool:
+        """Whether that still holds when they meet these several columns."""
+        return True
 
     def prepare(self, values: NDArray, role: str, other_width: int) -> Any:
         """All that can be worked out from one side alone. `role` is "x" or "y"."""

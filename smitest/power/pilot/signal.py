@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr, ndtri
 
+from ...estimators.bases import column_features, components
 from ...inputs.checks import check_memory
 from ...inputs.labels import Groups
 from ...inputs.sample import varying_columns
 from ...inputs.seeds import fixed_stream
 from ...statistics.adaptive.confirming import Search
-from .bases import column_features, components
 
 _KEEP = 0.1  # the chance that some group beyond the trend is kept for nothing
 _TREND_SHARE = 0.6  # of the level at which the pilot is judged to show anything

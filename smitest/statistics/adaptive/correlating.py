@@ -16,7 +16,7 @@ from ..mantel.moments import crossed_moments
 from .boards import NO_COLUMN, Batch, Carrying, Name, Scorer, post
 from .features import as_quads
 from .scoring import PairScorer
-from .sides import Side
+from .sides import Columns, Side
 from .views import NAMED, leading
 
 _MOST_COMPONENTS, _ROWS_A_COMPONENT, _LEAST_VARIANCE = 64, 6, 0.05
@@ -53,17 +53,18 @@ class ProductViews(Scorer):
 
 
 class PairViews(PairScorer):
-    """The largest correlation of two columns, whose outliers are left as they are."""
+    """The largest correlation of two columns, whose outliers are left as they are; or with `sizes`,
+    of the absolute value of one of x's."""
 
-    def __init__(self, x: Side, y: Side) -> None:
-        self._x, self._y, self._width, self.names = x, y, len(y.searched), [("best", "unclipped")]
-        self._scale(
-            crossed_moments(x.unclipped.each[None], y.unclipped.each[None], x.tamed.shape[1])
-        )
+    def __init__(self, x: Side, y: Side, sizes: bool = False) -> None:
+        self._x, self._y, self._width = x, y, len(y.searched)
+        self.names = [("best", "size" if sizes else "unclipped")]
+        self._own = Columns.of(unit_rows(np.abs(x.tamed[x.searched]))) if sizes else x.unclipped
+        self._scale(crossed_moments(self._own.each[None], y.unclipped.each[None], x.tamed.shape[1]))
         self.row_cost = _product_cost(len(x.searched), len(y.unclipped.quads))
 
     def write(self, batch: Batch, board: NDArray) -> None:
-        x, y, count = self._x.unclipped.quads, self._y.unclipped.quads, len(self._x.searched)
+        x, y, count = self._own.quads, self._y.unclipped.quads, len(self._x.searched)
         single_products(x, y, count, self._width, batch.forward, self._scales, board)
 
 

@@ -1,7 +1,7 @@
 """The adaptive statistic: the Gaussian part of SMI and its residual, seen several ways."""
 
-from collections.abc import Callable, Collection
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Hashable
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from ...designs.regression.multiplying import Adjustment
 from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
-from ...inputs.ranking import equal_margins, inverted
+from ...inputs.ranking import inverted, margin_key
 from ...inputs.seeds import fixed_stream
 from ...kernels.abreast import PAIR, SKEW, Z_SCORE
 from ...kernels.lanes import WIDE
@@ -35,6 +35,7 @@ _BLIND = np.log(2)  # the median of -log p, which keeps the pool's closed-form l
 _PILOT_NOISE = 0.8  # one standard error of a pilot's scale is put down to chance
 _FAMILIES: dict[str, Callable[[Side, Side], Scorer]] = {
     "pairs": PairViews,
+    "size pairs": partial(PairViews, sizes=True),
     "canonical": CanonicalViews,
     "x predicts y": RegressionViews,
     "y predicts x": lambda x, y: Reversed(RegressionViews(y, x)),
@@ -56,15 +57,19 @@ class AdaptiveMethod(Method):
             raise ValueError('slice_dim above 1 needs estimator="ksg".')
 
     @classmethod
-    def kinships(cls, ordered: NDArray, target: NDArray | None) -> NDArray:
+    def kinships(cls, ordered: NDArray) -> list[Hashable]:
         """Columns of one template are akin, and so are those with the same few values."""
-        if target is not None and has_slices(ordered[:1].T, target):
-            return np.full(len(ordered), ALONE)
-        codes, few = choose_templates(ordered), mostly_tied(ordered)
-        kin = np.where(codes == NO_TEMPLATE, ALONE, 2 * codes)
-        few &= codes == NO_TEMPLATE
-        kin[few] = 2 * equal_margins(ordered[few]) + 1
-        return kin
+        columns = zip(
+            ordered, choose_templates(ordered).tolist(), mostly_tied(ordered), strict=True
+        )
+        return [
+            code if code != NO_TEMPLATE else margin_key(column) if few else ALONE
+            for column, code, few in columns
+        ]
+
+    @classmethod
+    def keeps_kinships(cls, other: NDArray) -> bool:
+        return not has_slices(other[:, :1], other)
 
     @cached_property
     def _strata(self) -> Groups | None:
@@ -108,7 +113,7 @@ class AdaptiveMethod(Method):
     def flip(self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply) -> Statistic:
         assert self.plan.adjustment
         found = None
-        if self._finer and not self.plan.lags:
+        if self._finer and self.table.finer and not self.plan.lags:
             found = held_out_curves(self.plan.adjustment, self.plan.units())
         return AdjustedEvidence(x, y, multiply, self.table, found)
 

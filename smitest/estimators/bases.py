@@ -1,11 +1,11 @@
-"""Orthonormal features of one side of a pilot: a row a feature, with a mean square of 1."""
+"""Orthonormal features of a set of columns: a row a feature, with a mean square of 1."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...estimators.search.space import standard_columns
-from ...inputs.labels import Groups
-from ...inputs.scaling import cosines, mid_ranks
+from ..inputs.labels import Groups
+from ..inputs.scaling import cosines, mid_ranks
+from .search.space import standard_columns
 
 _MOST_COMPONENTS, _ROWS_A_COMPONENT, _LEAST_VARIANCE = 12, 8, 0.02
 _NOTHING_NEW = 1e-3  # of a feature's root mean square

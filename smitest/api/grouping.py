@@ -1,0 +1,107 @@
+"""Test whether groups have the same distribution."""
+
+import itertools
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from ..designs import LABELS
+from ..inputs.columns import Encoding
+from ..inputs.labels import read_groups
+from ..inputs.options import MAX_RESAMPLES, Settings, SmiOptions, takes_options
+from ..inputs.sample import MIN_ROWS, Block, Sample
+from ..inputs.tables import Layout
+from ..pipeline import read, read_call, run_tests
+from ..results.group_result import Compared, GroupResult
+from ..statistics.adaptive.variants import GroupMethod
+from ..statistics.method import Method
+
+_RESAMPLES_A_PAIR = 200  # times the pairs, so that a corrected p-value can reach 0.005
+_PAIR_HITS = 50  # at which a pair's test stops, with an error of a seventh in its p-value
+
+
+@takes_options()
+def ksample_test(
+    x: Any, groups: Any = None, *, test: str = "smi", **options: Unpack[SmiOptions]
+) -> GroupResult:
+    """Test whether x differs between groups in location, spread or shape, and compare each pair.
+
+    Parameters
+    ----------
+    x : array_like, Series or DataFrame
+        The measurements. With `data`, a formula such as ``"x1 + x2 ~ group"`` will do instead.
+    groups : array_like
+        Each row's label, of any type. Several columns of labels are crossed.
+    test : {"smi", "hsic", "dcor"}
+        The statistic.
+    {options}
+
+    Returns
+    -------
+    GroupResult
+
+    Examples
+    --------
+    >>> import numpy as np, smitest
+    >>> groups = np.repeat(["a", "b", "c"], 60)
+    >>> x = np.random.default_rng(0).standard_normal(180) * np.where(groups == "c", 3, 1)
+    >>> smitest.ksample_test(x, groups, rng=0).pairwise["differs_in"].tolist()
+    ['', 'spread', 'spread']
+    """
+    by_formula = isinstance(x, str) and groups is None
+    if groups is None and not by_formula:
+        raise TypeError(
+            'ksample_test needs x and groups, or a formula such as "x ~ group" with data=.'
+        )
+    x, groups, settings = read_call(ksample_test, x, groups, options)
+    x, groups = (groups, x) if by_formula else (x, groups)
+    sample = read(x, read_groups(groups), settings)
+    statistic = GroupMethod if (test, settings.estimator) == ("smi", "adaptive") else test
+    (result,) = run_tests([statistic], sample, settings)
+
+    labels = sample["y"].layout.encodings[0].levels or ()
+    variables = {"groups" if k == "y" else k: names for k, names in result.data.variables.items()}
+    hypothesis = result.hypothesis.replace(
+        "x and y are independent", "x has one law in all groups,"
+    )
+    changes: dict[str, Any] = {
+        "hypothesis": hypothesis.rstrip(","),
+        "data": replace(result.data, variables=variables),
+    }
+    # The pairs are tested later, so they get their own copy of the data, and none of the user's.
+    blocks = {name: replace(b, values=b.values.copy()) for name, b in sample.blocks.items()}
+    kept = Settings(**vars(settings) | dict.fromkeys([*LABELS, "given", "time"]))
+    compare = partial(_compare_pairs, statistic, replace(sample, blocks=blocks), kept)
+    return GroupResult(**vars(result) | changes, groups=labels, _compare=compare)
+
+
+def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Settings) -> Compared:
+    y = sample["y"]
+    labels, indicators = y.layout.encodings[0].levels or (), np.zeros((sample.nobs, len(y.varying)))
+    indicators[:, y.varying] = y.values
+    codes = indicators[:, 0] if len(labels) == 2 else indicators.argmax(axis=1)
+    pairs = list(itertools.combinations(range(len(labels)), 2))
+    resamples = min(max(settings.n_resamples, _RESAMPLES_A_PAIR * len(pairs) - 1), MAX_RESAMPLES)
+    if len(pairs) > 1:
+        finer = {"n_resamples": resamples, "stop_after": settings.stop_after or _PAIR_HITS}
+        settings = Settings(**vars(settings) | finer)
+    compared: Compared = {}
+    for first, second in pairs:
+        rows, key = (
+            np.flatnonzero((codes == first) | (codes == second)),
+            (labels[first], labels[second]),
+        )
+        if len(rows) < MIN_ROWS or np.ptp(codes[rows]) == 0:
+            compared[key] = "too few rows"
+            continue
+        part, layout = sample.take(rows), Layout("groups", y.layout.labels, True, (Encoding(key),))
+        label = Block.of((codes[rows, None] == second).astype(float), layout)
+        try:
+            (compared[key],) = run_tests(
+                [statistic], replace(part, blocks=part.blocks | {"y": label}), settings
+            )
+        except ValueError as error:  # these two may share no stratum, say
+            compared[key] = str(error)
+    return compared

@@ -1,0 +1,1 @@
+"""Many tests at once: their pairs, the families that share a null, and the rounds of resampling."""

@@ -1,0 +1,49 @@
+"""The kind, direction and strength of a screen's links, measured when they are asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..estimators import links
+from ..pipeline import Screener
+from ..results.excerpt import Excerpt, Names
+from ..runtime.progress import progress_bar
+from ..runtime.threads import thread_limit
+from .candidates import Pairs
+from .families import Relatives
+
+_OTHER = len(links.KINDS) - 1
+
+
+@dataclass(frozen=True)
+class Describer:
+    screener: Screener
+    pairs: Pairs
+    relatives: Relatives | None
+    lags: NDArray | None
+    progress: bool
+
+    def __call__(self, tests: NDArray) -> NDArray:
+        """For each test, a row as `links.describe` gives it."""
+        found = np.empty((len(tests), 3))
+        ranked = self.relatives.ranked(tests) if self.relatives else np.zeros(len(tests), bool)
+        with thread_limit(self.screener.settings.n_jobs):
+            if self.relatives and ranked.any():
+                each = map(links.describe, self.relatives.rank_orders(tests[ranked]))
+                found[ranked] = np.hstack(list(each)).T
+            with progress_bar(int(np.sum(~ranked)), "link", self.progress) as bar:
+                for place in np.flatnonzero(~ranked):
+                    found[place] = self._as_tested(int(tests[place]))
+                    bar.update(1)
+        return found
+
+    def _as_tested(self, test: int) -> tuple[float, float, float]:
+        """As a single test's result would. A slice of several columns has no direction."""
+        plan = self.screener.plan(*self.pairs.values(test))
+        partners = None if self.lags is None else plan.partners[plan.lags.index(self.lags[test])]
+        excerpt = Excerpt.of(plan, Names([], []), partners, self.screener.settings)
+        if (strength := excerpt.strength) is None:
+            return _OTHER, 0, 0.0
+        (kind,), (sign,), _ = links.describe(links.rank_order(*strength.values))
+        return kind, sign * (plan.x.shape[1] == plan.y.shape[1] == 1), strength.estimate

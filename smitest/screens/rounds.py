@@ -1,0 +1,157 @@
+"""Run a screen's families in rounds, and keep a few numbers for each test."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..inputs.checks import check_memory
+from ..nulls import choose_null, multiplicity
+from ..nulls.sequential import Stages
+from ..pipeline import Screener
+from ..runtime.progress import progress_bar
+from ..runtime.threads import thread_limit
+from ..runtime.workers import run_tasks
+from .candidates import Pairs
+from .families import Relatives
+from .steps import Job, Step, Tally, count_on, run_jobs, run_whole
+
+_FIRST_ROUND, _GROWTH = 2000, 4  # resamples; each round binds its families anew
+_AFFORDABLE = 10**6  # resamples that a round may spend on tests whose decision is settled
+_JOBS_A_TASK, _FEWEST_TASKS = 100, 8  # a task repays its sending, and every worker gets some
+_CELLS_AT_ONCE = 2**25  # of the jobs that are built before any is run
+_LARGE_FAMILY, _FEW_FAMILIES = 64, 16  # which run here, on all threads
+
+
+class Rounds:
+    """After `run`, each array has an entry for each test."""
+
+    def __init__(
+        self, screener: Screener, pairs: Pairs, correction: str, alpha: float, progress: bool
+    ) -> None:
+        self._screener, self._pairs, self._progress = screener, pairs, progress
+        self._correction, self._alpha = correction, alpha
+        with thread_limit(screener.settings.n_jobs):
+            self.relatives = Relatives(pairs, screener.method) if screener.plain else None
+        self.statistics, self.pvalues = np.full((2, len(pairs)), np.nan)
+        self.drawn, self.nobs = np.zeros(len(pairs), np.int64), np.zeros(len(pairs), np.int32)
+        self.lags = np.zeros(len(pairs), np.int32) if screener.settings.lags else None
+        self.skipped: dict[int, str] = {}
+        self.designs: Counter[str] = Counter()
+        self.notes: dict[str, tuple[int, int]] = {}  # the first test to say each, and how many do
+        self._scores: dict[int, NDArray] = {}
+
+    def run(self) -> NDArray:
+        """Returns the corrected p-values."""
+        settings, max_t = self._screener.settings, self._correction == multiplicity.MAX_T
+        families, alone = list[NDArray](), np.arange(len(self._pairs))
+        if self.relatives and not max_t:
+            families, alone = self.relatives.families()
+        members = itertools.chain(families, alone[:, None])
+        fresh, count = (
+            (Tally(int(tests[0]), tests) for tests in members),
+            len(families) + len(alone),
+        )
+        if max_t:
+            check_memory(
+                24 * count * settings.n_resamples, "max-T", "Use fewer resamples, or fdr_bh."
+            )
+        if max_t or not choose_null(settings).exact:
+            self._advance(partial(run_whole, settings, max_t), fresh, count)
+        else:
+            self._count(fresh, count)
+        if np.isnan(self.pvalues).all():
+            raise ValueError(f"No test could be run: {self.skipped[0]}")
+        return self._corrected()
+
+    def _count(self, fresh: Iterable[Tally], count: int) -> None:
+        settings, target = self._screener.settings, float(_FIRST_ROUND)
+        threshold = multiplicity.strictest_threshold(
+            len(self._pairs), self._correction, self._alpha
+        )
+        stages = Stages.plan(threshold, settings.n_resamples, settings.stop_after, settings.rng)
+        waiting = self._advance(partial(count_on, stages, target), fresh, count)
+        while waiting:
+            target *= _GROWTH
+            if len(waiting) * target > _AFFORDABLE:  # a test that is sure to be rejected can stop
+                unsure = ~(self._corrected() <= self._alpha / 2)
+                waiting = [_only(t, unsure[t.tests]) for t in waiting if unsure[t.tests].any()]
+            waiting = self._advance(partial(count_on, stages, target), waiting, len(waiting))
+
+    def _advance(self, step: Step, tallies: Iterable[Tally], count: int) -> list[Tally]:
+        """Returns those with tests still open."""
+        waiting = []
+        with progress_bar(count, "null", self._progress) as bar:
+            for tally in self._stepped(step, iter(tallies), count):
+                self._record(tally)
+                if tally.count and not tally.skipped and tally.count.open.any():
+                    waiting.append(_only(tally, tally.count.open))
+                bar.update(1)
+        return sorted(waiting, key=lambda tally: tally.key)
+
+    def _stepped(self, step: Step, tallies: Iterator[Tally], count: int) -> Iterator[Tally]:
+        run, n_jobs = partial(run_jobs, self._screener, step), self._screener.settings.n_jobs
+        at_once = max(_CELLS_AT_ONCE // (8 * self._screener.shared.nobs), _FEWEST_TASKS)
+        size = min(_JOBS_A_TASK, -(-min(count, at_once) // _FEWEST_TASKS))
+        while some := list(itertools.islice(tallies, at_once)):
+            small = []
+            for tally in some:
+                if len(tally.tests) > _LARGE_FAMILY or (self.relatives and count <= _FEW_FAMILIES):
+                    with thread_limit(n_jobs):
+                        found = run([self._job(tally, iter)])
+                    yield from found
+                else:
+                    small.append(self._job(tally, list))
+            tasks = [(small[first : first + size],) for first in range(0, len(small), size)]
+            for _, found in run_tasks(run, tasks, n_jobs):
+                yield from found
+
+    def _job(self, tally: Tally, hold: Callable[[Iterator[NDArray]], Iterable[NDArray]]) -> Job:
+        shared = self.relatives and len(tally.tests) > 1 and tally.count is None
+        orders = hold(self.relatives.orders(tally.tests)) if self.relatives and shared else None
+        return Job(tally, *self._pairs.values(tally.key), orders)
+
+    def _record(self, tally: Tally) -> None:
+        tests, fresh = tally.tests, not self.nobs[tally.tests[0]]
+        self.nobs[tests] = tally.nobs
+        if tally.skipped:
+            self.skipped |= dict.fromkeys(tests.tolist(), tally.skipped)
+            if tally.skipped == "constant":
+                self.statistics[tests], self.pvalues[tests] = 0, 1
+            return
+        assert tally.count
+        self.pvalues[tests], self.drawn[tests] = tally.count.pvalues, tally.count.drawn
+        if not fresh:
+            return
+        self.statistics[tests] = tally.statistics
+        self.designs[tally.design] += len(tests)
+        for note in tally.notes:
+            first, reach = self.notes.get(note, (tally.key, 0))
+            self.notes[note] = min(first, tally.key), reach + len(tests)
+        if self.lags is not None:
+            self.lags[tests] = tally.lag
+        if tally.scores is not None:
+            self._scores[tally.key] = tally.scores
+
+    def _corrected(self) -> NDArray:
+        if not self.skipped and not self._scores:
+            return multiplicity.correct(self.pvalues, self._correction, self._alpha)
+        corrected, tested = self.pvalues.copy(), np.ones(len(self.pvalues), bool)
+        tested[list(self.skipped)] = False
+        if self._scores:
+            scores = np.array([self._scores[test] for test in np.flatnonzero(tested).tolist()])
+            corrected[tested] = multiplicity.step_down_max_t(scores)
+        elif tested.any():
+            corrected[tested] = multiplicity.correct(
+                corrected[tested], self._correction, self._alpha
+            )
+        return corrected
+
+
+def _only(tally: Tally, kept: NDArray) -> Tally:
+    assert tally.count
+    return replace(tally, tests=tally.tests[kept], count=tally.count.only(kept), statistics=None)
