@@ -265,6 +265,19 @@ def spline_gains(places, intervals, targets, ridge):
     return np.sum(sums * weights, axis=0)
 
 
+def contrasts(values, widths):
+    def gain(cut, width):
+        fits = width < cut <= len(values) - width
+        return (
+            fits
+            * (values[cut - width : cut].sum() - values[cut : cut + width].sum()) ** 2
+            / width
+            / 2
+        )
+
+    return [max(gain(cut, width) for width in widths) for cut in range(1, len(values))]
+
+
 def group_products(x, y, groups, order):
     return np.array([x[groups == g].T @ y[order][groups == g] for g in range(groups.max() + 1)])
 

@@ -18,6 +18,7 @@ from smitest.inputs.scaling import rescale
 from smitest.kernels import cells, scanning, splines
 from smitest.kernels.distances import distance_products
 from smitest.kernels.group_sums import group_products
+from smitest.kernels.jumps import sharpest_jump
 from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
@@ -222,3 +223,16 @@ def test_related_orders(rng, n):
     pairs, out = rng.integers(3, size=(5, 2), dtype=np.int32), np.empty((5, n), np.int32)
     relate_orders(x, y, pairs, first, last, out)
     assert_array_equal(out, [last[y[j][x[i][first]]] for i, j in pairs])
+
+
+@given(generators, st.integers(20, 90), st.integers(1, 3))
+def test_sharpest_jump(rng, n, count):
+    targets, order, cuts = (
+        rng.standard_normal((count, n)),
+        rng.permutation(n),
+        rng.random(n - 1) < 0.7,
+    )
+    sharpest_jump.alone(targets, order, cuts, np.array([2, 5]), out := np.empty(count + 1))
+    gains = np.array([naive.contrasts(row[order], (2, 5)) for row in targets])
+    place = np.argmax(gains.sum(axis=0) * cuts)
+    assert_allclose(out, [*gains[:, place], place])

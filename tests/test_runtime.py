@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from smitest.runtime.contention import Contention, Usage, usage
 from smitest.runtime.threads import usable_cores
 
 PRELUDE = """
@@ -219,3 +220,15 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 print(check_jobs("n_jobs", -1))
 """
     assert run(code) == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("cores", "preemptions", "allowed"), [(3.9, 2, 4), (3.4, 2, 3), (1, 2, 1), (1, 0, 4)]
+)
+def test_threads_give_way_to_other_processes(cores, preemptions, allowed):
+    watch, before = Contention(), usage()
+    after = Usage(
+        before.clock + 60, before.processor + 60 * cores, before.preemptions + preemptions
+    )
+    watch.record(before, after, 4)
+    assert watch.allowed(4) == allowed

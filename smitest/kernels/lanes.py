@@ -170,6 +170,17 @@ def store(typing: Any, data: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def lanes_of(typing: Any, lanes: Any) -> Any:
+    """Their values, as a tuple."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = [builder.extract_element(args[0], _I32(lane)) for lane in range(lanes.count)]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(lanes.dtype, lanes.count)(lanes), emit
+
+
+@intrinsic
 def as_floats(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.sitofp(args[0], context.get_value_type(signature.return_type))

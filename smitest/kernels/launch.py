@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.contention import CONTENTION, usage
 from ..runtime.threads import numba_pool, thread_count
 from .lanes import pointer
 
@@ -57,12 +58,14 @@ class kernel:
         self.compiled: dict[Any, Any] = {}
 
     def __call__(self, *args: Any) -> None:
-        workers, share = thread_count(), self._compile(args)
+        workers, share = CONTENTION.allowed(thread_count()), self._compile(args)
         if workers == 1:  # needs no thread pool, so it is safe in any process
             return share(0, 1, *args)
-        finished = np.zeros(workers, bool)
+        finished, launcher = np.zeros(workers, bool), _launcher(share)
         with numba_pool(workers), suppress(SystemError):  # how prange reports a worker's error
-            _launcher(share)(share, finished, args)
+            before = usage()
+            launcher(share, finished, args)
+            CONTENTION.record(before, usage(), workers)
         if not finished.all():  # allocation is all that can fail
             raise MemoryError(f"There is no memory left for {self._name}.")
 

@@ -3,29 +3,46 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .lanes import lanes_of, load_four, multiply_add, pointer, splat_four, store
 from .launch import kernel, routine
 
 RIDGE = 1e-4  # against B-splines of height 4, so that empty intervals do no harm
 _EMPTY = 30 * RIDGE  # a smaller pivot is little more than the ridge
+# The four B-splines within an interval: a row for each power of the place in it
+_CUBICS = np.array([[1.0, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]])
 
 
 @routine
-def _normal_equations(
-    places: NDArray, intervals: int, targets: NDArray, band: NDArray, sums: NDArray
-) -> None:
-    """``band[j, d]`` sums B-spline j times B-spline j + d, and ``sums[j]`` the same with targets."""
+def _interval_sums(places: NDArray, targets: NDArray, pieces: NDArray, table: NDArray) -> None:
+    """In each interval, sum its four B-splines' heights times each of those, and each target."""
+    (intervals, width, _), out, cubics = table.shape, pointer(table), pointer(pieces)
+    value, count = pointer(targets), targets.shape[1]
     for i in range(places.size):
-        first = min(int(places[i] * intervals), intervals - 1)
-        t = places[i] * intervals - first
-        s = 1.0 - t
-        heights = s * s * s, 4 + 3 * t * t * (t - 2), 4 + 3 * s * s * (s - 2), t * t * t
+        place = pointer(places)[i] * intervals
+        first = min(int(place), intervals - 1)
+        t, heights, at = splat_four(place - first), load_four(cubics, 12), 4 * width * first
+        for power in (8, 4, 0):
+            heights = multiply_add(heights, t, load_four(cubics, power))
+        for a, height in enumerate(lanes_of(heights)):
+            store(
+                out,
+                at + 4 * a,
+                multiply_add(heights, splat_four(height), load_four(out, at + 4 * a)),
+            )
+        for k in range(count):
+            own, target = at + 16 + 4 * k, splat_four(value[i * count + k])
+            store(out, own, multiply_add(heights, target, load_four(out, own)))
+
+
+@routine
+def _normal_equations(table: NDArray, band: NDArray, sums: NDArray) -> None:
+    """``band[j, d]`` sums B-spline j times B-spline j + d, and ``sums[j]`` the same with targets."""
+    for first in range(len(table)):
         for a in range(4):
             for b in range(a, 4):
-                band[first + a, b - a] += heights[a] * heights[b]
-        for k in range(targets.shape[1]):
-            value = targets[i, k]
-            for a in range(4):
-                sums[first + a, k] += heights[a] * value
+                band[first + a, b - a] += table[first, a, b]
+            for k in range(sums.shape[1]):
+                sums[first + a, k] += table[first, 4 + k, a]
 
 
 @routine
@@ -63,5 +80,7 @@ def spline_gains(
     for s in range(worker, len(splines), workers):
         row, intervals = splines[s, 0], splines[s, 1]
         band, sums = np.zeros((intervals + 3, 4)), np.zeros((intervals + 3, targets.shape[1]))
-        _normal_equations(places[row], intervals, targets, band, sums)
+        table = np.zeros((intervals, 4 + targets.shape[1], 4))
+        _interval_sums(places[row], targets, _CUBICS, table)
+        _normal_equations(table, band, sums)
         ranks[s] = _eliminate(band, sums, gains[s])

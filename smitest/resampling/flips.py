@@ -33,7 +33,7 @@ class Products(NamedTuple):
     terms: NDArray
 
     def studentised(self) -> "Products":
-        norms = np.sqrt(np.square(self.terms).sum(axis=0))
+        norms = np.sqrt(np.einsum("uij,uij->ij", self.terms, self.terms))
         norms[norms < 1e-9] = np.inf
         return Products(self.observed / norms, self.terms / norms)
 
@@ -41,20 +41,26 @@ class Products(NamedTuple):
 class Flipped(Statistic):
     """A function of the squared sums of several sets of products."""
 
-    rounding = 1e-9
+    rounding = 1e-4  # the sums are in float32
 
     def __init__(self, products: Sequence[Products]) -> None:
         self.nobs = len(products[0].terms)
         self._observed = np.concatenate([p.observed.ravel() for p in products])
-        self._terms = np.hstack([p.terms.reshape(self.nobs, -1) for p in products])
-        self.cost = (self.nobs / 10 + 5) * len(self._observed) + 1000
+        terms = np.hstack([p.terms.reshape(self.nobs, -1) for p in products])
+        self._unit = (
+            np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-300
+        )  # so that float32 holds them
+        self._terms = np.divide(
+            terms, self._unit, out=np.empty(terms.shape, np.float32), casting="same_kind"
+        )
+        self.cost = (self.nobs / 50 + 5) * len(self._observed) + 1000
         self.cells = self.nobs + len(self._observed)
 
     def observe(self) -> Scores:
         return self._score(np.square(self._observed)[None])
 
     def evaluate(self, resamples: NDArray) -> Scores:
-        return self._score(np.square(resamples.astype(float) @ self._terms))
+        return self._score(np.square(resamples.astype(np.float32) @ self._terms * self._unit))
 
     def _score(self, squares: NDArray) -> Scores:
         raise NotImplementedError

@@ -68,7 +68,7 @@ class Statistic:
 
     def comparable(self, values: NDArray) -> NDArray:
         """Observed and null values on a scale that tests of other columns share."""
-        return (values - values.mean()) / max(values.std(), 1e3 * self.rounding)
+        return (values - values.mean()) / max(values.std(), 1e-8)
 
     def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
         """For each wanted component, the columns of x and of y that contribute most to it."""

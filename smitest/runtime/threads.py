@@ -13,6 +13,8 @@ from typing import Any
 import numba
 from threadpoolctl import ThreadpoolController
 
+from .contention import CONTENTION
+
 
 def _pool_started() -> bool:
     try:
@@ -89,9 +91,8 @@ def side_by_side(
     function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], worthwhile: bool
 ) -> list[Any]:
     """Make each call, on a thread of its own if worthwhile. For NumPy work, which frees the GIL."""
-    if not worthwhile or thread_count() == 1:
+    if not worthwhile or (threads := min(CONTENTION.allowed(thread_count()), len(calls))) <= 1:
         return [function(*args) for args in calls]
-    threads = min(thread_count(), len(calls))
 
     def share(first: int) -> list[Any]:
         token = _threads.set(1)
@@ -100,7 +101,7 @@ def side_by_side(
         finally:
             _threads.reset(token)
 
-    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+    with ThreadPoolExecutor(threads - 1) as pool:
         others = [pool.submit(share, first) for first in range(1, threads)]
         shares = [share(0), *(other.result() for other in others)]
     return [shares[place % threads][place // threads] for place in range(len(calls))]

@@ -68,6 +68,9 @@ class SquaredSums(Flipped):
         super().__init__([multiply(x.features, y.features), *varying])
         self._norm, self._scale, self._power = x.norm * y.norm, scale, power
 
+    def least_to_reach(self, observed: NDArray | float) -> NDArray:
+        return np.multiply(observed, 1 - self.rounding / 10)
+
     def _score(self, squares: NDArray) -> Scores:
         return Scores(squares.sum(axis=1) / self._norm)
 

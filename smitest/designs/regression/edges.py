@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from ...kernels.jumps import sharpest_jump
+
 _WINDOWS = 8, 32, 128, 512  # rows on each side of a jump
 _MOST_FOR_PAIRS = 8  # columns, which have 56 sums and differences
 _ALTERNATIONS = 4
@@ -20,14 +22,10 @@ class Edges:
 
     def sharpest_jump(self, column: int, targets: NDArray) -> tuple[int, NDArray]:
         """Its place, and the squared contrasts between the rows just before it and just after."""
-        sums, n = np.cumsum(targets[:, self._orders[column]], axis=1), targets.shape[1]
-        gains = np.zeros((len(targets), n - 1))
-        for w in self.widths:
-            contrast = 2 * sums[:, w:-w] - sums[:, : -2 * w] - sums[:, 2 * w :]
-            inner = gains[:, w : n - w]
-            np.maximum(inner, contrast**2 / (2 * w), out=inner)
-        place = int((gains.sum(axis=0) * self.cuts[column]).argmax())
-        return place, gains[:, place]
+        gains = np.empty(len(targets) + 1)
+        widths = np.array(self.widths, int)
+        sharpest_jump.alone(targets, self._orders[column], self.cuts[column], widths, gains)
+        return int(gains[-1]), gains[:-1]
 
     def step(self, column: int, place: int) -> NDArray:
         values = self._columns[column]

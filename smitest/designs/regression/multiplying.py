@@ -56,7 +56,7 @@ class Adjustment:
 
     def residualise(self, features: NDArray) -> NDArray:
         left = self._basis.remove(features)
-        left[np.square(left).sum(axis=1) < 1e-12 * np.square(features).sum(axis=1)] = 0
+        left[np.vecdot(left, left) < 1e-12 * np.vecdot(features, features)] = 0
         return left
 
     def clean(self, features: NDArray) -> Cleaned:
@@ -78,12 +78,12 @@ class Adjustment:
             y = self._cleaned(y.values[partners] * paired, y.restored[partners] * paired)
         terms, bundles = np.zeros((1, self.n_units, len(x), len(y))), self._bundles
         rows = identity_order(self._basis.nobs)
-        group_products(x.restored, y.restored, bundles.rows, bundles.edges, rows, terms)
+        group_products.alone(x.restored, y.restored, bundles.rows, bundles.edges, rows, terms)
         # Where rare large values happen not to meet, the products understate their own variance.
         seen = np.square(x.values).T @ np.square(y.values)
         expected = _CHANCE * x.variances @ y.variances.T
         inflation = np.sqrt(np.maximum(expected / seen.clip(1e-200), 1))
-        return Products(x.values.T @ y.values, terms[0] * inflation)
+        return Products(x.values.T @ y.values, np.multiply(terms[0], inflation, out=terms[0]))
 
     def _cleaned(self, values: NDArray, restored: NDArray) -> Cleaned:
         return Cleaned(values, restored, self._basis.coordinates(np.square(values).T))

@@ -93,5 +93,5 @@ class Ridges:
 
 def _solve(terms: NDArray, target: NDArray) -> NDArray:
     gram = terms @ terms.T
-    ridge = 1e-3 * gram.diagonal() + 1e-6 * gram.trace() + 1e-300
-    return np.linalg.solve(gram + np.diag(ridge), terms @ target)
+    gram.flat[:: len(gram) + 1] += 1e-3 * gram.diagonal() + 1e-6 * gram.trace() + 1e-300
+    return np.linalg.solve(gram, terms @ target)

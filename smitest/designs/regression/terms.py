@@ -239,6 +239,6 @@ def _orthonormal_polynomials(places: NDArray, degree: int) -> NDArray:
     for _ in range(degree):
         raised = places * found[-1]
         for earlier in found[-2:]:
-            raised -= earlier * (raised * earlier).mean(axis=1, keepdims=True)
+            raised -= earlier * (np.vecdot(raised, earlier)[:, None] / places.shape[1])
         found.append(unit_rows(raised))
     return np.stack(found[2:], axis=1)

@@ -18,6 +18,7 @@ _NOTHING_NEW = 1e-6  # of the largest eigenvalue
 
 def rough_functions(columns: NDArray, means: NDArray, basis: Basis, count: int) -> NDArray:
     """Up to `count` of them, orthonormal, outside the basis, and the smoothest first."""
+    from scipy.linalg import eigh, solve_triangular
     from scipy.spatial.distance import cdist
 
     ranks, n = mid_ranks(columns), basis.nobs
@@ -28,9 +29,12 @@ def rough_functions(columns: NDArray, means: NDArray, basis: Basis, count: int) 
     kernel = cdist(points[centres], points, "cityblock")
     kernel /= -kernel.mean() - 1e-300
     kernel = basis.remove(np.exp(kernel, out=kernel))
-    sizes, vectors = np.linalg.eigh(kernel @ kernel.T)
+    # Single precision is enough to choose and order them, and then they are made orthonormal.
+    gram = kernel @ kernel.T
+    sizes, vectors = eigh(gram.astype(np.float32), driver="evd", check_finite=False)
     top = np.flatnonzero(sizes > max(_NOTHING_NEW * sizes[-1], 1e-9))[::-1][:count]
-    return (vectors[:, top] / np.sqrt(sizes[top])).T @ kernel
+    mixes = (vectors[:, top] / np.sqrt(sizes[top])).T.astype(float)
+    return solve_triangular(np.linalg.cholesky(mixes @ gram @ mixes.T), mixes, lower=True) @ kernel
 
 
 def _relevance(ranks: NDArray, means: NDArray) -> NDArray:
