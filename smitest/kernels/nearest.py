@@ -2,7 +2,8 @@
 
 A few neighbours are kept in sorted vectors, at a cost of k for each point seen. Many are collected
 unsorted, and halved by selection whenever there are 2k, at a constant cost for each.
-`best` points to scratch space, and `last` is LANES times the number of nearer points.
+`best` points to scratch space, and `last` is LANES times the number of nearer points. The two
+nearest and the radius stay in registers, as the tuple `near`.
 """
 
 from typing import Any
@@ -23,7 +24,7 @@ def scratch_size(k: int) -> int:
 
 @inline
 def start_search(best: Any, last: int, many: Many, queries: int) -> Any:
-    """Empty `best`, and return the first radius. Lanes past `queries` have nothing to gain."""
+    """Empty `best`, and return the first `near`. Lanes past `queries` have nothing to gain."""
     for level in range(0, last + LANES, LANES):
         store(best, level, splat(FAR))
     for lane in range(queries, LANES):
@@ -32,28 +33,37 @@ def start_search(best: Any, last: int, many: Many, queries: int) -> Any:
     if many is not None:
         store(best, 0, radius)
         store(best, _COUNTS, splat(0.0))
-    return radius
+    # Where fewer than two are nearer, -FAR lets every distance pass.
+    return splat(FAR if last else -FAR), splat(FAR if last > LANES else -FAR), radius
 
 
 @inline
-def keep_nearest(distances: Any, best: Any, last: int, many: Many, radius: Any) -> Any:
-    """Take in four distances a lane, and return a radius that still holds the k nearest."""
+def _sift(kept: Any, distances: Any) -> Any:
+    """The least of them all, and the other four."""
     a, b, c, d = distances
+    kept, a = min(kept, a), max(kept, a)
+    kept, b = min(kept, b), max(kept, b)
+    kept, c = min(kept, c), max(kept, c)
+    return min(kept, d), (a, b, c, max(kept, d))
+
+
+@inline
+def keep_nearest(distances: Any, best: Any, last: int, many: Many, near: Any) -> Any:
+    """Take in four distances a lane. The radius that is returned still holds the k nearest."""
     if many is not None:
-        store(best, _SEEN, a)
-        store(best, _SEEN + LANES, b)
-        store(best, _SEEN + 2 * LANES, c)
-        store(best, _SEEN + 3 * LANES, d)
+        store(best, _SEEN, distances[0])
+        store(best, _SEEN + LANES, distances[1])
+        store(best, _SEEN + 2 * LANES, distances[2])
+        store(best, _SEEN + 3 * LANES, distances[3])
         _collect(best, last // LANES, 4)
-        return load(best, 0)
-    for level in range(0, last, LANES):
-        kept = load(best, level)
-        kept, a = min(kept, a), max(kept, a)
-        kept, b = min(kept, b), max(kept, b)
-        kept, c = min(kept, c), max(kept, c)
-        kept, d = min(kept, d), max(kept, d)
+        return near[0], near[1], load(best, 0)
+    first, distances = _sift(near[0], distances)
+    second, distances = _sift(near[1], distances)
+    for level in range(2 * LANES, last, LANES):
+        kept, distances = _sift(load(best, level), distances)
         store(best, level, kept)
-    return min(min(min(a, b), min(c, d)), radius)
+    a, b, c, d = distances
+    return first, second, min(min(min(a, b), min(c, d)), near[2])
 
 
 @inline

@@ -18,6 +18,7 @@ SIDE = 16  # cells of each margin of a table
 OVERLAP_RUNS = (4, 2)  # cells in a coarse and in a fine window
 _REACH = SIDE + 3  # the number of coarse windows
 _LINE = 2 * SIDE * WIDE  # for one cell of x, the counts on two slices of y
+_WORK = (2 + SIDE + 2 * _REACH) * WIDE
 
 
 @inline
@@ -46,52 +47,74 @@ def _add_bytes(out: Any, at: int, fresh: bool, words: Any) -> None:
             at += 2 * WIDE
 
 
-@routine
-def _count(members: NDArray, bounds: NDArray, block: NDArray, fresh: bool, table: NDArray) -> None:
-    row, bound, value, out = pointer(members), pointer(bounds), pointer(block), pointer(table)
+@inline
+def _count(row: Any, begin: int, end: int, words: Any, fresh: bool, out: Any) -> None:
+    """Add the rows of one cell of x to its line of counts, or if `fresh` replace them."""
     none = _integers(0), _integers(0), _integers(0), _integers(0)
-    for cell in range(SIDE):
-        begin, end = int(bound[cell]), int(bound[cell + 1])
-        for start in range(begin, max(end, begin + 1), 255):
-            even = odd = none
-            for first in range(start, min(start + 255, end), 15):
-                words = none
-                for i in range(first, min(first + 15, end)):
-                    words = add_row(words, value, np.intp(row[i]) * QUAD)
-                even, odd = _nibbles(words, 0, even), _nibbles(words, 4, odd)
-            _add_bytes(out, cell * _LINE, fresh and start == begin, even)
-            _add_bytes(out, cell * _LINE + WIDE, fresh and start == begin, odd)
+    for start in range(begin, max(end, begin + 1), 255):
+        even = odd = none
+        for first in range(start, min(start + 255, end), 15):
+            sums = none
+            for i in range(first, min(first + 15, end)):
+                sums = add_row(sums, words, np.intp(row[i]) * QUAD)
+            even, odd = _nibbles(sums, 0, even), _nibbles(sums, 4, odd)
+        if fresh and start == begin:
+            _add_bytes(out, 0, True, even)
+            _add_bytes(out, WIDE, True, odd)
+        else:
+            _add_bytes(out, 0, False, even)
+            _add_bytes(out, WIDE, False, odd)
+
+
+@inline
+def _square_line(counts: Any, share: float, sizes: Any, cell: int, above: Any) -> None:
+    """Add the squared excess of the 2 x 2 and 4 x 4 boxes whose last cell of x is this one.
+
+    `above` holds the two sums; the last line's excess; and the two last lines of 2 x 4 boxes.
+    """
+    large = small = last = box = earlier = zeros()
+    expected, wide = splat_wide(-share), (2 + SIDE + cell % 2 * _REACH) * WIDE
+    for c in range(_REACH):
+        tall = zeros()
+        if c < SIDE:
+            excess = zeros()
+            if cell < SIDE:
+                observed = as_floats(load_wide(counts, c * WIDE))
+                excess = multiply_add(expected, splat_wide(sizes[c]), observed)
+            tall = excess + load_wide(above, (2 + c) * WIDE)
+            store(above, (2 + c) * WIDE, excess)
+        long, earlier, box, last = earlier + (tall + last), box, tall + last, tall
+        whole = long + load_wide(above, wide + c * WIDE)
+        store(above, wide + c * WIDE, long)
+        large, small = multiply_add(whole, whole, large), multiply_add(box, box, small)
+    store(above, 0, large + load_wide(above, 0) if cell else large)
+    store(above, WIDE, small + load_wide(above, WIDE) if cell else small)
 
 
 @routine
-def _square_boxes(table: NDArray, x_shares: NDArray, y_sizes: NDArray, work: NDArray) -> Any:
-    """Sum the squared excess over 4 x 4 boxes of cells, and over the 2 x 2 boxes that make them."""
-    count, share, size, spare = pointer(table), pointer(x_shares), pointer(y_sizes), pointer(work)
-    pairs = (
-        2 * _REACH * WIDE
-    )  # `work` has two lines of boxes, and then pairs of cells; the rest is 0
-    for r in range(SIDE):
-        last, expected = zeros(), splat_wide(-share[r])
-        for c in range(SIDE):
-            observed = as_floats(load_wide(count, r * _LINE + c * WIDE))
-            excess = multiply_add(expected, splat_wide(size[c]), observed)
-            store(spare, pairs + (c * _REACH + r) * WIDE, excess + last)
-            last = excess
-        store(spare, pairs + (SIDE * _REACH + r) * WIDE, last)
-    all_large = all_small = zeros()
-    for c in range(_REACH):
-        large = small = last = box = earlier = zeros()
-        for r in range(_REACH):
-            pair, line = (
-                load_wide(spare, pairs + (c * _REACH + r) * WIDE),
-                (c % 2 * _REACH + r) * WIDE,
-            )
-            tall, earlier, box, last = earlier + (pair + last), box, pair + last, pair
-            whole = tall + load_wide(spare, line)
-            store(spare, line, tall)
-            large, small = multiply_add(whole, whole, large), multiply_add(box, box, small)
-        all_large, all_small = all_large + large, all_small + small
-    return all_large, all_small
+def _tabulate(
+    members: NDArray,
+    bounds: NDArray,
+    block: NDArray,
+    fresh: bool,
+    table: NDArray,
+    x_shares: NDArray,
+    y_sizes: NDArray,
+    work: NDArray,
+) -> None:
+    """Count a block's rows, a cell of x at a time, and square the table for each of `y_sizes`.
+
+    A table of one line serves every cell in turn. `work` is left as it was found, but for its sums.
+    """
+    for cell in range(_REACH if len(y_sizes) else SIDE):
+        own = min(cell, SIDE - 1)
+        line = table[min(own, len(table) - 1)]
+        if cell < SIDE:
+            begin, end = int(bounds[cell]), int(bounds[cell + 1])
+            _count(pointer(members), begin, end, pointer(block), fresh, pointer(line))
+        for t in range(len(y_sizes)):
+            counts = pointer(line[t * SIDE * WIDE :])
+            _square_line(counts, x_shares[own], pointer(y_sizes[t]), cell, pointer(work[t]))
 
 
 @kernel
@@ -113,22 +136,23 @@ def window_overlaps(
     under independence. `x_shares` is the fraction of the rows in each cell, and `y_sizes` their number.
     """
     (m, n), count = members.shape, len(y_sizes)
-    kept = SIDE * _LINE if n > ROWS else 0  # with one block, the slices share a table
-    block, tables = (
-        scratch(min(n, ROWS) * QUAD, np.int32),
-        scratch(m * kept + SIDE * _LINE, np.int32),
-    )
-    work = scratch((2 + _REACH) * _REACH * WIDE, np.float32)
+    kept, lines = (m, SIDE) if n > ROWS else (1, 1)  # one block needs no table to be kept
+    block = scratch(min(n, ROWS) * QUAD, np.int32)
+    tables = scratch(kept * lines * _LINE, np.int32).reshape(kept, lines, _LINE)
+    work = scratch(2 * _WORK, np.float32).reshape(2, _WORK)
     clear(work)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(y_words)):
             for start in range(0, n, ROWS):
                 gather(y_words[q], orders[group][start : start + ROWS], block)
+                sizes = y_sizes[
+                    2 * q : 2 * q + 2 * (start + ROWS >= n)
+                ]  # none, before the last block
                 for s in range(m):
-                    table = tables[s * kept :]
-                    _count(members[s][start:], bounds[s, start // ROWS], block, start == 0, table)
-                    for t in range(2 * q, min(2 * q + 2, count) if start + ROWS >= n else 0):
-                        counts = table[t % 2 * SIDE * WIDE :]
-                        large, small = _square_boxes(counts, x_shares[s], y_sizes[t], work)
-                        offer(board, scales, group, 0, s * count + t, large)
-                        offer(board, scales, group, 1, s * count + t, small)
+                    rows, ends = members[s][start:], bounds[s, start // ROWS]
+                    _tabulate(
+                        rows, ends, block, start == 0, tables[s % kept], x_shares[s], sizes, work
+                    )
+                    for at in range(2 * len(sizes)):
+                        value = load_wide(pointer(work[at // 2]), at % 2 * WIDE)
+                        offer(board, scales, group, at % 2, s * count + 2 * q + at // 2, value)

@@ -15,13 +15,13 @@ from .lanes import LANES, count_less, load, pointer, splat, store
 from .launch import inline, routine
 from .nearest import FAR, Many, finish_search, keep_nearest, start_search
 
-PAD = LANES  # points at +-FAR on both ends of a strip stop every scan
+PAD = LANES + 4  # points at +-FAR on both ends of a strip stop every scan
 
 
 @inline
 def strip_size(n: int, n_neighbors: int) -> int:
     """Points in a strip: such that eight of them in a row cover a roughly square cell."""
-    return LANES * max(1, int(math.sqrt(n * (7.0 + n_neighbors)) / LANES))
+    return LANES * max(1, int(math.sqrt(n * (2.0 + n_neighbors)) / LANES))
 
 
 @routine
@@ -83,34 +83,39 @@ def find_radii(
         end = begin + min(size, n - own * size)
         for block in range(begin, end, LANES):
             qx, qy = load(x, block), load(y, block)
-            radius, middle = start_search(best, last, many, end - block), y[min(block + 4, end - 1)]
+            near, middle = start_search(best, last, many, end - block), y[min(block + 4, end - 1)]
             for j in range(0, LANES, 4):  # a point is not its own neighbour
                 a, b, c, d = _four_distances(qx, qy, x, y, block + j)
                 a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
                 c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
-                radius = keep_nearest((a, b, c, d), best, last, many, radius)
+                near = keep_nearest((a, b, c, d), best, last, many, near)
             strip, side, up, down, gap = own, -1, block + LANES, block - 1, splat(0.0)
             while True:
-                while count_less(max(gap, splat(y[up]) - qy), radius) and y[up] < FAR:
-                    radius = keep_nearest(
-                        _four_distances(qx, qy, x, y, up), best, last, many, radius
+                # These are nearly always needed, and asking would cost a mispredicted branch.
+                for _ in range(1 if strip == own else 2):
+                    near = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, many, near)
+                    up, down = up + 4, down - 4
+                    near = keep_nearest(
+                        _four_distances(qx, qy, x, y, down + 1), best, last, many, near
                     )
+                while count_less(max(gap, splat(y[up]) - qy), near[2]) and y[up] < FAR:
+                    near = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, many, near)
                     up += 4
-                while count_less(max(gap, qy - splat(y[down])), radius) and y[down] > -FAR:
+                while count_less(max(gap, qy - splat(y[down])), near[2]) and y[down] > -FAR:
                     down -= 4
-                    radius = keep_nearest(
-                        _four_distances(qx, qy, x, y, down + 1), best, last, many, radius
+                    near = keep_nearest(
+                        _four_distances(qx, qy, x, y, down + 1), best, last, many, near
                     )
                 if side < 0:
                     strip -= 1
                     gap = qx - splat(edges[strip * size + size - 1] if strip >= 0 else -FAR)
-                    if not count_less(gap, radius):
+                    if not count_less(gap, near[2]):
                         strip, side = own, 1
                 if side > 0:
                     strip += 1
                     gap = splat(edges[strip * size] if strip * size < n else FAR) - qx
-                    if strip * size >= n or not count_less(gap, radius):
+                    if strip * size >= n or not count_less(gap, near[2]):
                         break
                 up = _first_not_below(y, strip * stride + PAD, size, middle)
                 down = up - 1
-            store(radii, block, finish_search(best, last, many, radius))
+            store(radii, block, finish_search(best, last, many, near[2]))

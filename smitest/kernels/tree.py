@@ -121,11 +121,11 @@ def _find_radii(
     x, span, box, best = pointer(leaves), pointer(spans), pointer(boxes), pointer(nearest)
     waiting, out = pointer(stack), pointer(radii)
     for block in range(0, n, LANES):
-        radius, depth, waiting[0] = start_search(best, last, many, n - block), 1, 1
+        near, depth, waiting[0] = start_search(best, last, many, n - block), 1, 1
         while depth:
             depth -= 1
             node = np.intp(waiting[depth])
-            if not count_less(_box_distances(x, stride, block, box, node, dims)[0], radius):
+            if not count_less(_box_distances(x, stride, block, box, node, dims)[0], near[2]):
                 continue
             start, stop = np.intp(span[2 * node]), np.intp(span[2 * node + 1])
             if stop - start > LANES:
@@ -134,10 +134,10 @@ def _find_radii(
                 depth += 2
                 continue
             for i in range(start, stop, 4):
-                radius = keep_nearest(
-                    _four_distances(x, stride, block, i, dims), best, last, many, radius
+                near = keep_nearest(
+                    _four_distances(x, stride, block, i, dims), best, last, many, near
                 )
-        store(out, block, finish_search(best, last, many, radius))
+        store(out, block, finish_search(best, last, many, near[2]))
 
 
 @routine

@@ -85,5 +85,7 @@ def _odd_starts(rank: int) -> NDArray:
 
 def distinct(directions: NDArray) -> NDArray:
     """Flag those that are not nearly parallel to an earlier one."""
-    units = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-20)
-    return ~(np.abs(np.tril(units @ units.T, -1)) > 0.9).any(axis=1)
+    units = directions / (np.sqrt(np.vecdot(directions, directions))[:, None] + 1e-20)
+    return (np.abs(units @ units.T) > 0.9).argmax(axis=1) >= np.arange(len(units)) * units.any(
+        axis=1
+    )

@@ -84,7 +84,8 @@ def _scanned(x: Space, y: Space) -> Starts:
     scan_slices(slices, _CELL_OF, features, explained)
 
     chosen = []
-    for measure in explained.max(axis=1), explained[:, : len(targets)].sum(axis=1):
+    by_feature = explained.T.copy()
+    for measure in by_feature.max(axis=0), by_feature[: len(targets)].sum(axis=0):
         best = np.argsort(-measure)[: 10 * _KEPT]
         chosen.append(best[distinct(directions[best])][:_KEPT])
     phi = partners[explained[chosen[0]].argmax(axis=1) % len(targets)]
