@@ -55,8 +55,12 @@ def heading(*columns):
     row(*["---"] * len(columns))
 
 
+def figure(value):
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
 def row(*cells):
-    shown = (f"{cell:.3g}" if isinstance(cell, float | np.floating) else cell for cell in cells)
+    shown = (figure(cell) if isinstance(cell, float | np.floating) else cell for cell in cells)
     print("|", " | ".join(map(str, shown)), "|", flush=True)
 
 

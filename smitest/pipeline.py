@@ -25,13 +25,12 @@ from .resampling.statistic import Statistic
 from .resampling.tails import null_curve
 from .results.excerpt import Excerpt, Names
 from .results.independence_result import NAMING_LEVEL, Component, IndependenceResult, Lag
-from .runtime.threads import side_by_side, thread_limit
+from .runtime.threads import TWO_THREAD_CELLS, side_by_side, thread_limit
 from .statistics import STATISTICS
 from .statistics.method import Method
 
 _PILOT_RESAMPLES = 64  # enough for a median and a scale
-_RECENT_CELLS = 2**18
-_TWO_THREAD_CELLS = 5000  # from which the sides repay a thread each
+_RECENT_CELLS = 2**18  # of the targets that a screen keeps prepared
 
 
 def read_call(
@@ -99,7 +98,7 @@ def run_tests(
             )
             if statistic:
                 outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
-                result = _with_outcome(result, outcome, statistic, method, columns)
+                result = _with_outcome(result, outcome, statistic, method, sample, columns)
             del statistic  # its memory is needed for the next
             results.append(replace(result, _smi=method.smi(result.statistic)))
     return results
@@ -128,9 +127,7 @@ def _bind_to_orders(method: Method, y_side: Any) -> Statistic:
         statistic = method.bind(method.prepare(*x), y_side)
     else:
         statistic = method.bind(
-            *side_by_side(
-                method.prepare, (x, y), min(plan.x.size, plan.y.size) >= _TWO_THREAD_CELLS
-            )
+            *side_by_side(method.prepare, (x, y), min(plan.x.size, plan.y.size) >= TWO_THREAD_CELLS)
         )
     if plan.free:
         return statistic
@@ -206,7 +203,12 @@ def _constant_sides(plan: Plan, sample: Sample) -> tuple[str, ...]:
 
 
 def _with_outcome(
-    result: IndependenceResult, outcome: Outcome, statistic: Statistic, method: Method, names: Names
+    result: IndependenceResult,
+    outcome: Outcome,
+    statistic: Statistic,
+    method: Method,
+    sample: Sample,
+    names: Names,
 ) -> IndependenceResult:
     plan, components, carriers, lags = method.plan, [], {}, []
     if statistic.components:
@@ -229,7 +231,7 @@ def _with_outcome(
     if lags:
         best = int(np.argmax([lag.statistic for lag in lags]))
         partners, scope = plan.partners[best], f", at lag {lags[best].lag}{scope}"
-    excerpt = Excerpt.of(plan, names, partners, method.settings)
+    excerpt = Excerpt.of(plan, names, partners, method.settings, sample)
     return replace(
         result,
         statistic=statistic.report(outcome.observed.tested).item(),

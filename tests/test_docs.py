@@ -25,6 +25,16 @@ def test_quickstart(run_page):
     assert len(page.figure.axes) == 2
 
 
+def test_analyses(run_page):
+    page = run_page("analyses.md")
+    assert [round(r.strength, 2) for r in (page.pooled, page.within)] == [0.68, 0.54]
+    assert page.within.pvalue == 0.001 < 0.1 < page.adjusted.pvalue < 0.2
+    assert page.pairs["strength"].round(2).tolist() == [0.26, 0.84, 0.82]
+    assert set(page.pairs["differs_in"]) == {"location"}
+    assert page.strengths.loc["sex"].round(2).tolist() == [0.63, 0.68, 0.41, 0.68]
+    assert len(page.grid.rejected) == 5
+
+
 def test_choosing(run_page):
     page = run_page("choosing.md")
     assert page.tests["smi"].pvalue < 0.05 < min(page.tests[t].pvalue for t in ("hsic", "dcor"))
@@ -43,6 +53,9 @@ def test_screening(run_page):
     page = run_page("screening.md")
     assert len(page.result.rejected) == 4
     assert page.heat_map.axes[0].images
+    assert page.mutual.involved == [("a", "b", "c")]
+    assert "bill_length_mm" in page.selector.get_feature_names_out()
+    assert page.graph.get_num_edges() == 2
 
 
 def test_power(run_page):

@@ -64,7 +64,7 @@ def ksample_test(
     labels = sample["y"].layout.encodings[0].levels or ()
     variables = {"groups" if k == "y" else k: names for k, names in result.data.variables.items()}
     hypothesis = result.hypothesis.replace(
-        "x and y are independent", "x has one law in all groups,"
+        "x and y are independent", "x has the same distribution in all groups,"
     )
     changes: dict[str, Any] = {
         "hypothesis": hypothesis.rstrip(","),

@@ -84,6 +84,10 @@ def mutual_independence_test(blocks: Any, **options: Unpack[SmiOptions]) -> Mutu
     together = chdtrc(2 * len(pairs), -2 * np.log(pairs).sum()) / _ALL_PAIRS  # Fisher's method
     strongest = subsets[looks[best[0]].places]
     variables = {k.removeprefix("block "): v for k, v in sample.describe().variables.items()}
+    if all(variables[name] == (name,) for name in names):
+        variables = {"Blocks": tuple(names)} | {
+            k: v for k, v in variables.items() if k not in names
+        }
     changes = {
         "test": "SMI test of mutual independence",
         "statistic_name": f"{best[1].statistic_name} for {', '.join(strongest.blocks)}",

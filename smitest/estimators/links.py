@@ -17,7 +17,7 @@ from .slices import SortedSlices
 
 KINDS = "trend", "U-shape", "spread", "shared spread", "other shape"
 HOLDS_ITS_OWN = 0.4  # the share of the strongest evidence at which a simpler kind is named
-CLEAR = 2.0  # standard errors by which the k-NN estimate must exceed the Gaussian one
+CLEAR = 3.0  # standard errors by which the k-NN estimate must exceed the Gaussian one
 _KSG_VARIANCE = 1.5  # times 1 / (rows times neighbours), under independence
 
 
@@ -54,7 +54,7 @@ def information(orders: NDArray) -> tuple[NDArray, NDArray]:
     n, knn = orders.shape[1], knn_information(orders, neighbour_count(orders.shape[1]))
     trend, *others = _gaussian(_correlations(orders))
     curved = np.max(others, axis=0)
-    gaussian = np.where(curved > trend + CLEAR**2 / n, curved, trend)
+    gaussian = np.where(curved > trend + CLEAR**2 / (2 * n), curved, trend)
     clear = knn > gaussian + CLEAR * np.sqrt(knn_variance(n))
     return np.where(clear, knn, gaussian), clear
 

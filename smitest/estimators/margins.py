@@ -29,15 +29,23 @@ def even_out(values: NDArray, ranks: NDArray) -> None:
         for c in range(1, len(values)):
             first, others = ranks[c, :, :_FEWEST_ROWS], ranks[:c, :, :_FEWEST_ROWS]
             uneven |= ((others == first).all(axis=2) | (others + first == n - 1).all(axis=2)).any(0)
-    for s in np.flatnonzero(uneven):
-        for margin in values[:, s]:
-            margin[:] = uneven_scores(n) + _atom_offsets(margin)
+    slices, least = np.flatnonzero(uneven), _fewest_in_an_atom(n) - 1
+    for margins in values if len(slices) else ():
+        own = margins[slices]
+        tied = (own[:, least:] - own[:, :-least] <= least * _TIED).any(axis=1)
+        margins[slices] = uneven_scores(n)
+        for s, margin in zip(slices[tied], own[tied], strict=True):
+            margins[s] += _atom_offsets(margin)
+
+
+def _fewest_in_an_atom(n: int) -> int:
+    return max(_ATOM_ROWS, n // 50)
 
 
 def _atom_offsets(margin: NDArray) -> NDArray | float:
     starts = np.flatnonzero(np.diff(margin, prepend=-np.inf) > _TIED)
     sizes = np.diff(starts, append=len(margin))
-    if not (atoms := sizes >= max(_ATOM_ROWS, len(margin) // 50)).any():
+    if not (atoms := sizes >= _fewest_in_an_atom(len(margin))).any():
         return 0.0
     return np.repeat(_APART * np.cumsum(atoms | np.append(False, atoms[:-1])), sizes)
 

@@ -12,18 +12,23 @@ WILD = 15.0  # median absolute deviations: ten standard deviations of a normal l
 
 @routine
 def _typical_deviation(deviations: NDArray) -> float:
-    """The lower median of the sizes of those that are not 0, by merging outward from the middle."""
+    """The lower median of the sizes of those that are not 0, by bisection on the two signs."""
     n, value = deviations.size, pointer(deviations)
     low = high = n // 2
     while low >= 0 and value[low] >= 0:
         low -= 1
     while high < n and value[high] <= 0:
         high += 1
-    size = 0.0
-    for _ in range((low + 1 + n - high + 1) // 2):
-        below, above = -value[low] if low >= 0 else math.inf, value[high] if high < n else math.inf
-        size, low, high = min(below, above), low - (below < above), high + (below >= above)
-    return max(size, 1e-300)
+    count = (low + 1 + n - high + 1) // 2
+    least, most = max(count - (n - high), 0), min(count, low + 1)  # of those, how many are negative
+    while least < most:
+        taken = (least + most) // 2
+        if -value[low - taken] < value[high + count - taken - 1]:
+            least = taken + 1
+        else:
+            most = taken
+    below = -value[low - least + 1] if least else 0.0
+    return max(below, value[high + count - least - 1] if least < count else 0.0, 1e-300)
 
 
 @kernel
@@ -41,8 +46,9 @@ def robust_scales(worker: int, workers: int, ordered: NDArray, out: NDArray) -> 
         for i in range(n):
             value[i] = value[i] * half * rest - median
         typical, first, second = _typical_deviation(ordered[j]), 0.0, 0.0
+        inverse = 1 / typical
         for i in range(n):
-            pulled = min(max(value[i] / typical, -WILD), WILD)
+            pulled = min(max(value[i] * inverse, -WILD), WILD)
             first, second = first + pulled, second + pulled * pulled
         out[0, j], out[1, j] = power, median
         out[2, j] = typical * math.sqrt(max(second / n - (first / n) ** 2, 0.0))

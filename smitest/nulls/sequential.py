@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln
+from scipy.special import betaln, gammaincinv
 
 from ..inputs.seeds import stream
 from ..resampling.batches import resample
@@ -22,6 +22,7 @@ from ..resampling.statistic import Statistic
 _STOP_AFTER = 10  # leaves a p-value a relative error of a third
 _FEWEST, _FIRST_NANOSECONDS = 19, 2e5  # resamples in a first stage, and the time that it may take
 _ENOUGH, _LEAST_ENOUGH, _FINEST = 2, 50_000, 10  # in units of one over the strictest threshold
+_BAD_LUCK = 0.002  # the chance of giving up on a test that lies right at its threshold
 _AT_ONCE = 2**17  # resamples whose scores are held together
 
 
@@ -38,6 +39,10 @@ class Count(NamedTuple):
     def start(cls, observed: NDArray) -> "Count":
         hits, drawn = np.zeros((2, len(observed)), np.int64)
         return cls(observed, hits, drawn, np.ones(len(observed)), np.ones(len(observed), bool))
+
+    def least_plausible(self) -> NDArray:
+        """A lower confidence limit for the p-value that endless resampling would give."""
+        return gammaincinv(self.hits.clip(1), _BAD_LUCK) * (self.hits > 0) / self.drawn
 
     def only(self, tests: NDArray) -> "Count":
         return Count(*(part[tests] for part in self))

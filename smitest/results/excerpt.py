@@ -15,13 +15,14 @@ from ..estimators.sampling_error import fewest_rows, sampling_margins
 from ..estimators.strength import Strength, large_strata, measure_strength
 from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
-from ..inputs.sample import MIN_ROWS, varying_columns
+from ..inputs.sample import MIN_ROWS, Block, Sample, varying_columns
 from ..inputs.scaling import rescale, unit_rows
 from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
 _INTERVAL_POINTS, _INTERVAL_SLICES = 30_000, (8, 100)  # rows times slices, and bounds on slices
+_MOST_CLASSES = 12  # that a picture can show
 _CLIP = 4.0  # robust standard deviations, as in the test
 _ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
@@ -34,6 +35,27 @@ class Names(NamedTuple):
         return tuple(self.x[j] for j in x), tuple(self.y[j] for j in y)
 
 
+class Classes(NamedTuple):
+    """A side that is one column of a few labels."""
+
+    name: str
+    labels: list[str]
+    codes: NDArray
+
+    @classmethod
+    def of(cls, block: Block, rows: NDArray) -> "Classes | None":
+        encoding, *others = block.layout.encodings
+        if others or encoding.has_order or len(encoding.levels or ()) > _MOST_CLASSES:
+            return None
+        values = block.values[rows]
+        codes = (
+            values[:, 0]
+            if encoding.width == 1
+            else np.flatnonzero(block.varying)[values.argmax(axis=1)]
+        )
+        return cls(block.layout.variables[0], list(map(str, encoding.levels or ())), codes)
+
+
 @dataclass(frozen=True)
 class Excerpt:
     """`means` holds each tied column's mean given the covariates, and NaN for the others."""
@@ -44,12 +66,18 @@ class Excerpt:
     strata: NDArray | None
     units: NDArray
     settings: Settings
+    classes: tuple[Classes | None, ...]
 
     @classmethod
     def of(
-        cls, plan: Plan, names: Names, partners: NDArray | None, settings: Settings
+        cls,
+        plan: Plan,
+        names: Names,
+        partners: NDArray | None,
+        settings: Settings,
+        sample: Sample | None = None,
     ) -> "Excerpt":
-        """`partners` gives y's rows at a lag."""
+        """`partners` gives y's rows at a lag, and the `sample` any class labels."""
         n, width = len(plan.x), max(plan.x.shape[1], plan.y.shape[1])
         partners = np.arange(n) if partners is None else partners
         rows, most = (
@@ -68,7 +96,9 @@ class Excerpt:
             for k in ("n_jobs", "n_neighbors", "slice_dim", "standardize")
         }
         units = crossed(plan.units()[rows])
-        return cls((x, y), (x_means, y_means), names, strata, units, Settings(**kept))
+        own = {"x": plan.rows[rows], "y": plan.rows[partners[rows]]}
+        classes = tuple(Classes.of(sample[role], own[role]) if sample else None for role in "xy")
+        return cls((x, y), (x_means, y_means), names, strata, units, Settings(**kept), classes)
 
     def trend(self, x_columns: NDArray, y_columns: NDArray) -> str:
         """A sentence on its direction, for the most correlated pair of these columns."""

@@ -17,6 +17,7 @@ from .escaping import NUMBER, to_csv, to_html, to_latex, to_markdown
 from .wording import number
 
 WIDTH = 78  # as in statsmodels' summaries
+_LONGEST_WORD = 24  # that is not broken to make a table fit
 _LABEL = re.compile(r"[A-Za-z0-9:._/-]+")
 
 Facts = list[tuple[str, str]]
@@ -34,13 +35,23 @@ class Table(SimpleTable):
         """For each column: its width, whether it wraps, and whether it holds numbers."""
         lines = [self._header] * bool(self._header) + self._rows
         needed = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        widths = list(needed)
-        while sum(widths) + 2 * (len(widths) - 1) > WIDTH and max(widths) > 14:
-            widths[widths.index(max(widths))] -= 1
         numeric = [
             bool(self._header) and all(NUMBER.fullmatch(cell) for cell in column if cell)
             for column in zip(*self._rows, strict=True)
         ]
+        words = [
+            max(map(len, " ".join(column).split()), default=0)
+            for column in zip(*lines, strict=True)
+        ]
+        least = [
+            need if n else min(max(word, 9), _LONGEST_WORD)
+            for need, word, n in zip(needed, words, numeric, strict=True)
+        ]
+        widths = list(needed)
+        while sum(widths) + 2 * (len(widths) - 1) > WIDTH:
+            if not (slack := [j for j, width in enumerate(widths) if width > least[j]]):
+                break
+            widths[max(slack, key=widths.__getitem__)] -= 1
         return [(w, w < need, n) for w, need, n in zip(widths, needed, numeric, strict=True)]
 
     def as_text(self, **_: Any) -> str:
@@ -79,14 +90,13 @@ class Table(SimpleTable):
 
     def as_latex_tabular(self, center: bool = True, **_: Any) -> str:
         columns = self._columns()
-        total = max(WIDTH, sum(w + 2 for w, _, _ in columns)) + 3 * len(columns)
-        spec = "".join(
-            rf"p{{{w / total:.2f}\linewidth}}" if wraps else "lr"[numeric]
-            for w, wraps, numeric in columns
-        )
+        spec = "".join(f"p{{{0.52 * w:.1f}em}}" if wraps else "lr"[n] for w, wraps, n in columns)
+        ragged = [r"\rightskip=0pt plus 1fil\relax " * wraps for _, wraps, _ in columns]
+        wide = sum(w + 2 for w, _, _ in columns) > WIDTH - 8
+        start = r"\begin{center}" + (r"\footnotesize\tabcolsep=4pt" if wide else r"\small")
 
         def line(row: list[str]) -> str:
-            return " & ".join(map(to_latex, row)) + r" \\"
+            return " & ".join(map(str.__add__, ragged, map(to_latex, row))) + r" \\"
 
         lines = [rf"\begin{{tabular}}{{{spec}}}"]
         if self.title:
@@ -95,7 +105,7 @@ class Table(SimpleTable):
             )
         lines += [r"\hline", line(self._header)] if self._header else []
         lines += [r"\hline", *map(line, self._rows), r"\hline", r"\end{tabular}"]
-        return "\n".join([r"\begin{center}\small", *lines, r"\end{center}"] if center else lines)
+        return "\n".join([start, *lines, r"\end{center}"] if center else lines)
 
     def as_markdown(self) -> str:
         rule = ["--:" if numeric else ":--" for _, _, numeric in self._columns()]

@@ -12,7 +12,7 @@ from .excerpt import Excerpt
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_POINTS, _MOST_TERMS, _MOST_CLASSES = 1000, 3, 12  # that a picture can show
+_MOST_POINTS, _MOST_TERMS = 1000, 3  # that a picture can show
 _SLIGHT = 0.15  # a weight that an axis label leaves out
 
 
@@ -53,10 +53,9 @@ def draw_slice(ax: "Axes", excerpt: Excerpt, slices: Slices, scope: str) -> None
     rows = slice(None, None, -(-len(excerpt.units) // _MOST_POINTS))
     axes, rng, points = (ax.xaxis, ax.yaxis), np.random.default_rng(0), []
     for side, weights in enumerate([slices.x_weights, slices.y_weights]):
-        table, (values, label) = excerpt.values[side], _axis(excerpt, side, weights)
-        if classes := _classes(table, excerpt.names[side]):
-            label, names = classes
-            values = table.argmax(axis=1) if table.shape[1] > 1 else table[:, 0]
+        values, label = _axis(excerpt, side, weights)
+        if classes := excerpt.classes[side]:
+            label, names, values = classes
             values = values + rng.uniform(-0.2, 0.2, len(values))
             axes[side].set_ticks(range(len(names)), [as_text(name, 14) for name in names])
             axes[side].set_tick_params(rotation=45 * (side == 0 and len(names) > 4))
@@ -71,19 +70,8 @@ def _axis(excerpt: Excerpt, side: int, weights: pd.Series) -> tuple[NDArray, str
     assert excerpt.strength
     places = np.argsort(-weights.abs().to_numpy())
     if len(places) == 1 or abs(weights.iloc[places[1]]) < _SLIGHT:
-        return excerpt.values[side][:, places[0]], str(weights.index[places[0]])
+        tested = excerpt.sides if excerpt.means[side] is None else excerpt.values
+        return tested[side][:, places[0]], str(weights.index[places[0]])
     terms = [f"{w:+.2f} {name}" for name, w in weights.iloc[places].items() if abs(w) >= _SLIGHT]
     formula = " ".join(terms[:_MOST_TERMS]) + " ..." * (len(terms) > _MOST_TERMS)
     return excerpt.strength.values[side], f"{formula} (standardised)"
-
-
-def _classes(table: NDArray, names: list[str]) -> tuple[str, list[str]] | None:
-    """The column's name and its labels, if the table holds the indicators of one column."""
-    columns, labels = zip(
-        *(name.removesuffix("]").partition("[")[::2] for name in names), strict=True
-    )
-    if len(set(columns)) > 1 or len(names) > _MOST_CLASSES or not np.isin(table, (0, 1)).all():
-        return None
-    if len(names) == 1:
-        return (columns[0], ["other", labels[0]]) if labels[0] else None
-    return (columns[0], list(labels)) if (table.sum(axis=1) == 1).all() else None

@@ -23,6 +23,7 @@ def _pool_started() -> bool:
         return False
 
 
+TWO_THREAD_CELLS = 15_000  # of a side, from which NumPy's work on the two repays a thread each
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _pool_lock = threading.Lock()  # the workqueue layer aborts if two threads enter it
 _blas_lock = threading.Lock()  # only the thread that limited BLAS can restore it

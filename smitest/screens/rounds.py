@@ -20,8 +20,8 @@ from .candidates import Pairs
 from .families import Relatives
 from .steps import Job, Step, Tally, count_on, run_jobs, run_whole
 
-_FIRST_ROUND, _GROWTH = 2000, 4  # resamples; each round binds its families anew
-_AFFORDABLE = 10**6  # resamples that a round may spend on tests whose decision is settled
+_FIRST_ROUND, _GROWTH = 2000, 3  # resamples; each round binds its families anew
+_AFFORDABLE = 500_000  # resamples that a round may spend on tests whose decision is settled
 _JOBS_A_TASK, _FEWEST_TASKS = 100, 8  # a task repays its sending, and every worker gets some
 _CELLS_AT_ONCE = 2**25  # of the jobs that are built before any is run
 _LARGE_FAMILY, _FEW_FAMILIES = 64, 16  # which run here, on all threads
@@ -66,7 +66,7 @@ class Rounds:
             self._count(fresh, count)
         if np.isnan(self.pvalues).all():
             raise ValueError(f"No test could be run: {self.skipped[0]}")
-        return self._corrected()
+        return self._corrected(self.pvalues)
 
     def _count(self, fresh: Iterable[Tally], count: int) -> None:
         settings, target = self._screener.settings, float(_FIRST_ROUND)
@@ -77,10 +77,19 @@ class Rounds:
         waiting = self._advance(partial(count_on, stages, target), fresh, count)
         while waiting:
             target *= _GROWTH
-            if len(waiting) * target > _AFFORDABLE:  # a test that is sure to be rejected can stop
-                unsure = ~(self._corrected() <= self._alpha / 2)
+            if len(waiting) * target > _AFFORDABLE:
+                unsure = self._undecided(waiting)
                 waiting = [_only(t, unsure[t.tests]) for t in waiting if unsure[t.tests].any()]
             waiting = self._advance(partial(count_on, stages, target), waiting, len(waiting))
+
+    def _undecided(self, waiting: list[Tally]) -> NDArray:
+        """The tests that are not sure to be rejected, and would be if all the open ones were lucky."""
+        hopes = self.pvalues.copy()
+        for tally in waiting:
+            assert tally.count
+            hopes[tally.tests] = tally.count.least_plausible()
+        hopeful = self._corrected(hopes) <= self._alpha
+        return hopeful & ~(self._corrected(self.pvalues) <= self._alpha / 2)
 
     def _advance(self, step: Step, tallies: Iterable[Tally], count: int) -> list[Tally]:
         """Returns those with tests still open."""
@@ -137,18 +146,16 @@ class Rounds:
         if tally.scores is not None:
             self._scores[tally.key] = tally.scores
 
-    def _corrected(self) -> NDArray:
+    def _corrected(self, pvalues: NDArray) -> NDArray:
         if not self.skipped and not self._scores:
-            return multiplicity.correct(self.pvalues, self._correction, self._alpha)
-        corrected, tested = self.pvalues.copy(), np.ones(len(self.pvalues), bool)
+            return multiplicity.correct(pvalues, self._correction, self._alpha)
+        corrected, tested = pvalues.copy(), np.ones(len(pvalues), bool)
         tested[list(self.skipped)] = False
         if self._scores:
             scores = np.array([self._scores[test] for test in np.flatnonzero(tested).tolist()])
             corrected[tested] = multiplicity.step_down_max_t(scores)
         elif tested.any():
-            corrected[tested] = multiplicity.correct(
-                corrected[tested], self._correction, self._alpha
-            )
+            corrected[tested] = multiplicity.correct(pvalues[tested], self._correction, self._alpha)
         return corrected
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...inputs.scaling import normal_scores, rescale, unit_rows
 from ...inputs.seeds import fixed_stream
+from ...runtime.threads import TWO_THREAD_CELLS, side_by_side
 
 _CLIP = 4.0  # robust standard deviations
 _MOST_COMPONENTS, _ROWS_A_COMPONENT = 60, 4  # in which a direction may be oblique
@@ -48,14 +49,14 @@ class Space:
 
 def spaces(x: NDArray, y: NDArray) -> list[tuple[Space, Space]]:
     """The values with outliers pulled in; and if a column is far from normal, normal scores too."""
-    tamed, scores = (
-        [standard_columns(side, ranked) for side in (x, y)] for ranked in (False, True)
+    large = min(x.size, y.size) >= TWO_THREAD_CELLS
+    columns = side_by_side(
+        standard_columns, [(side, r) for r in (False, True) for side in (x, y)], large
     )
-    likeness = min(np.vecdot(a, b).min() / len(x) for a, b in zip(tamed, scores, strict=True))
-    found = [(Space.of(tamed[0]), Space.of(tamed[1]))]
-    if likeness <= _NEAR_NORMAL:
-        found.append((Space.of(scores[0], True), Space.of(scores[1], True)))
-    return found
+    likeness = min(np.vecdot(columns[i], columns[i + 2]).min() for i in (0, 1)) / len(x)
+    wanted = [(side, i >= 2) for i, side in enumerate(columns) if i < 2 or likeness <= _NEAR_NORMAL]
+    found = side_by_side(Space.of, wanted, large)
+    return list(zip(found[::2], found[1::2], strict=True))
 
 
 def standard_columns(values: NDArray, ranked: bool) -> NDArray:

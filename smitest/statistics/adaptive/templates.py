@@ -14,7 +14,7 @@ from ...inputs.scaling import unit_rows
 
 NO_TEMPLATE = -1
 TEMPLATE_ROWS = range(100, 20_001)  # with fewer rows, ranks in place of values cost power
-_LONGEST_TIE = 0.05  # of the rows; shorter ties are broken by chance
+_LONGEST_TIE = 0.08  # of the rows; shorter ties are broken by chance
 _CLIP = 1.75  # times the range of the middle 80%: 4.5 standard deviations of a normal law
 # Correlations with a shape, plus one over the rows: at which a simple one is taken, and the least.
 _GOOD_BODY, _FAIR_BODY, _GOOD_TAILS, _FAIR_TAILS = 0.99, 0.975, 0.96, 0.9
