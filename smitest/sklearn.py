@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .api.independence import smi_test
 from .api.screening import screen
 from .inputs.checks import check_count, check_flag
+from .inputs.options import MAX_RESAMPLES
 from .inputs.sample import MIN_ROWS, warn
 from .inputs.seeds import RandomSource
 from .inputs.tables import read_table
@@ -20,6 +21,8 @@ from .inputs.tables import read_table
 _MOST_CLASSES = 12  # whole numbers with more values are taken as amounts
 _MOST_GIVEN = 20  # of the chosen features, that a candidate is tested given
 _ALIKE = 0.8  # the rank correlation from which a new feature may displace a chosen one
+_COPY, _DOUBT = 0.95, 100  # that of a near copy, which needs so many times stronger evidence
+_FINER = 5  # than the level, that a p-value can be
 _HITS = 20  # resamples that reach a candidate's statistic, at which its test stops
 
 
@@ -36,7 +39,8 @@ class SelectSMI(SelectorMixin, BaseEstimator):
         Take this many, the most significant first, in place of those that `alpha` allows.
     redundancy : bool
         Go through them in that order, and pass over each that adds nothing given those already
-        chosen, at the level `alpha` over their number. That may leave fewer than were asked for.
+        chosen, at the level `alpha` over their number, or a hundredth of that for a near copy.
+        That may leave fewer than were asked for.
     n_jobs, rng
         As in `smi_test`, but seeded by default.
 
@@ -125,17 +129,20 @@ class SelectSMI(SelectorMixin, BaseEstimator):
             ranked[:1].tolist(),
             pd.DataFrame(x),
         )
-        count = max(999, round(_HITS / level))
-        options = options | {"missing": "drop", "stop_after": _HITS, "n_resamples": count}
+        options = options | {"missing": "drop", "stop_after": _HITS}
         given = options.pop("given")
         covariates = [] if given is None else [read_table(given, "z").values]
 
-        def adds(feature: int, others: list[int]) -> bool:
+        def adds(feature: int, others: list[int], level: float) -> bool:
+            count = min(max(999, round(_FINER / level)), MAX_RESAMPLES)
             z = np.column_stack([frame[others[:_MOST_GIVEN]], *covariates])
             column = x[feature] if isinstance(x, pd.DataFrame) else x[:, feature]
             try:
                 with warnings.catch_warnings(action="ignore"):  # that a copy is constant given z
-                    return smi_test(column, target, given=z, **options).pvalue <= level
+                    return (
+                        smi_test(column, target, given=z, n_resamples=count, **options).pvalue
+                        <= level
+                    )
             except ValueError as error:
                 return bool(
                     warn(f"Feature {feature} was kept, since it could not be judged: {error}")
@@ -146,10 +153,11 @@ class SelectSMI(SelectorMixin, BaseEstimator):
                 break
             likeness = frame[chosen].corrwith(frame[candidate], method="spearman").abs()
             nearest, *others = likeness.sort_values(ascending=False).index
-            if adds(candidate, [nearest, *others]):
+            bar = level / _DOUBT if likeness[nearest] > _COPY else level
+            if adds(candidate, [nearest, *others], bar):
                 chosen.append(candidate)
                 # A noisy copy that came first gives way to its original.
-                if likeness[nearest] > _ALIKE and not adds(nearest, [candidate, *others]):
+                if likeness[nearest] > _ALIKE and not adds(nearest, [candidate, *others], bar):
                     chosen.remove(nearest)
         return np.array(chosen, int)
 

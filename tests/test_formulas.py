@@ -90,3 +90,8 @@ def test_the_other_calls_take_formulas():
 def test_errors_name_the_cause(formula, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         smi_test(formula, **{"data": BIRDS, "missing": "drop"} | options)
+
+
+def test_a_formula_with_no_left_side_takes_covariates():
+    found = smitest.mutual_independence_test("sex + year + island | species", data=BIRDS, **OPTIONS)
+    assert found.design == "within 3 values of z"

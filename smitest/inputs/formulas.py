@@ -142,7 +142,7 @@ def read_sides(
 
 
 def _parse(formula: str, available: list[str]) -> tuple[list[Any], list[Any], list[Any]]:
-    from formulaic import Formula
+    from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
 
     try:
@@ -150,10 +150,10 @@ def _parse(formula: str, available: list[str]) -> tuple[list[Any], list[Any], li
         parsed: Any = Formula(formula, _ordering="none", _context=context)
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(f"The formula cannot be read: {_COLOURS.sub('', str(error))}") from None
-    left, right = (
-        getattr(parsed, "lhs", ()),
-        getattr(parsed, "rhs", getattr(parsed, "root", parsed)),
-    )
+    if isinstance(parsed, SimpleFormula):
+        left, right = (), parsed
+    else:
+        left, right = (parsed.lhs, parsed.rhs) if "rhs" in parsed else ((), parsed.root)
     x, *z = right if isinstance(right, tuple) else [right]
     if len(z) > 1 or (isinstance(left, tuple) and left):
         raise ValueError(

@@ -61,8 +61,9 @@ class kernel:
         workers, share = CONTENTION.allowed(thread_count()), self._compile(args)
         if workers == 1:  # needs no thread pool, so it is safe in any process
             return share(0, 1, *args)
-        finished, launcher = np.zeros(workers, bool), _launcher(share)
+        finished = np.zeros(workers, bool)
         with numba_pool(workers), suppress(SystemError):  # how prange reports a worker's error
+            launcher = _launcher(share)
             before = usage()
             launcher(share, finished, args)
             CONTENTION.record(before, usage(), workers)
