@@ -159,6 +159,7 @@ def levels():
         pairs = smitest.ksample_test(a + 9 * (labels == 3)[:, None], labels, **options).pairwise
         return (
             smitest.ksample_test(np.c_[a, b], labels, **OPTIONS | options).pvalue <= 0.05,
+            smitest.ksample_test(np.c_[a, b], labels, method="gamma", **options).pvalue <= 0.05,
             (pairs.query("group2 < 3")["pvalue_corrected"] <= 0.05).any(),
             smitest.mutual_independence_test([a, b, c], n_resamples=99, **options).pvalue <= 0.05,
         )
@@ -167,7 +168,13 @@ def levels():
         "normal": lambda rng, shape: rng.standard_normal(shape),
         "skewed counts": lambda rng, shape: rng.geometric(0.5, shape),
     }
-    heading("level, 1,000 trials", "groups", "pairs, beside a group that differs", "three blocks")
+    heading(
+        "level, 1,000 trials",
+        "groups",
+        "with the gamma null",
+        "pairs, beside a group that differs",
+        "three blocks",
+    )
     for name, law in laws.items():
         for stratified in False, True:
             rates = repeat(partial(trial, stratified, law), 1000).mean(axis=0)

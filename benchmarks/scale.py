@@ -1,4 +1,4 @@
-"""Growth with n, memory, start-up and portability. Usage: scale.py [rows million start processors]"""
+"""Growth with n, memory, start-up and portability. Usage: scale.py [rows million pairs start processors]"""
 
 import os
 import subprocess
@@ -56,8 +56,19 @@ print(pvalue, elapsed, int(peak) * 1024 / 1e9)
         row(name, *map(float, python(DATA.format(shape) + link + ending).split()))
 
 
+def pairs():
+    code = """
+began = time.perf_counter()
+count = len(smitest.screen(x, rng=0, progress=False).rejected)
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(count, time.perf_counter() - began, int(peak) * 1024 / 1e9)
+"""
+    heading("all pairs of independent columns", "rejected", "seconds", "peak memory, GB")
+    row("n = 100, 3,000 columns", *map(float, python(DATA.format("100, 3000") + code).split()))
+
+
 def start():
-    first = DATA.format("100, 3") + "smitest.smi_test(x, y)"
+    first = DATA.format("1000, 10") + "smitest.smi_test(x, y)"
     peers = seconds(partial(python, "import numba, pandas, scipy.stats"))
     warm = seconds(partial(python, first))
     with tempfile.TemporaryDirectory() as empty:
@@ -89,4 +100,4 @@ for call in calls:
 
 
 if __name__ == "__main__":
-    run(rows, million, start, processors)
+    run(rows, million, pairs, start, processors)

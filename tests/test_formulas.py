@@ -56,7 +56,7 @@ def test_the_other_calls_take_formulas():
     found = smitest.screen("body_mass_g ~ . - island | sex", data=BIRDS, strata="species", rng=0)
     assert list(found.summary_frame().index) == [*BIRDS.columns[2:5], "year"]
     assert len(smitest.screen("sex + year + island", data=BIRDS, rng=0).summary_frame()) == 3
-    assert smitest.compare("sex ~ body_mass_g", data=BIRDS, **OPTIONS).nobs == 333
+    assert smitest.compare("sex ~ body_mass_g", BIRDS, **OPTIONS).nobs == 333
     formula = "body_mass_g ~ flipper_length_mm"
     by_fit = smitest.residual_test(
         smf.ols(formula, BIRDS).fit(), data=BIRDS, strata="island", **OPTIONS

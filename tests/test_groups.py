@@ -58,6 +58,17 @@ def test_mutual_level_and_power(rng, name):
     assert np.mean([pvalue(1.5) <= 0.05 for _ in range(12)]) > 0.75
 
 
+@pytest.mark.parametrize("sizes", [(40, 40), (10, 30, 120)])
+def test_the_gamma_null_of_groups(rng, sizes):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    draws = rng.exponential(size=(500, len(groups), 2))
+    assert (
+        0.02
+        < np.mean([ksample_test(x, groups, method="gamma").pvalue <= 0.05 for x in draws])
+        < 0.075
+    )
+
+
 def test_pairs_hold_the_family_wise_error_beside_a_group_that_differs(rng):
     groups, errors = np.repeat(list("abcd"), [10, 25, 50, 15]), []
     for _ in range(120):

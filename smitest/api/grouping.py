@@ -50,7 +50,7 @@ def ksample_test(
     >>> smitest.ksample_test(x, groups, rng=0).pairwise["differs_in"].tolist()
     ['', 'spread', 'spread']
     """
-    by_formula = isinstance(x, str) and groups is None
+    by_formula = isinstance(x, str) and (groups is None or "~" in x)
     if groups is None and not by_formula:
         raise TypeError(
             'ksample_test needs x and groups, or a formula such as "x ~ group" with data=.'

@@ -171,7 +171,11 @@ def _run_looks(
                 replace(sample, blocks=design | {"x": x, "y": y}),
                 _finer(settings, look, place),
             )
-            (result,) = run_tests([ProductMethod if others else "smi"], pair, own)
+            try:
+                (result,) = run_tests([ProductMethod if others else "smi"], pair, own)
+            except ValueError as error:
+                names = " and ".join(blocks[j].layout.argument for j in look.places)
+                raise ValueError(f"In the test of {names}: {error}") from None
             pvalues[place] = (
                 result.pvalue,
                 bool(result.pvalue_interval and not result.pvalue_interval[0]),

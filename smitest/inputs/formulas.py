@@ -127,6 +127,8 @@ def read_sides(
     x: Any, y: Any, options: Mapping[str, Any], labels: Collection[str], needs_y: bool = True
 ) -> tuple[Any, Any, dict[str, Any]]:
     """x, y and the options of a call that may use a formula or names."""
+    if isinstance(x, str) and "~" in x and hasattr(y, "columns") and options.get("data") is None:
+        y, options = None, {**options, "data": y}  # in second place, as statsmodels takes it
     columns, rest = read_names(options, labels)
     if isinstance(x, str) and y is None:
         y, x, z = (columns or Columns(None)).sides(x)
