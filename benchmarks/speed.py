@@ -10,6 +10,7 @@ from functools import partial
 
 import dcor
 import ennemi
+import numba
 import numpy as np
 import statsmodels.api as sm
 from causallearn.utils.cit import CIT
@@ -24,7 +25,7 @@ import smitest
 from smitest.estimators.neighbours import ksg_information
 from smitest.estimators.slices import Slicer
 from smitest.inputs.scaling import rescale
-from smitest.kernels.lanes import WIDE
+from smitest.kernels.lanes import WIDE, load_wide, multiply_add, pointer, store
 from smitest.runtime.threads import thread_limit
 from smitest.statistics.adaptive.boards import Batch
 
@@ -200,6 +201,7 @@ def screens():
         ("with missing cells", np.where(gaps, np.nan, x[:, 1:2001]), y, {}),
         ("n = 50", x[:50, 1:2001], y[:50], {}),
         ("all pairs of 1,000 columns", np.c_[y, x[:, :999]], None, {}),
+        ("all pairs of 1,000 others", np.c_[y, x[:, :1], x[:, 1000:1998]], None, {}),
         ("in 5 strata", x[:, 1:1001], y, {"strata": np.arange(500) % 5}),
         ("given 3 covariates", x[:, 1:301], y + z[:, 0], {"given": z}),
     ):
@@ -308,9 +310,24 @@ def busy():
         row(name, *(f"{ratio:.2f}" for ratio in ratios))
 
 
+@numba.njit
+def multiply_adds(values, count):
+    """Eight independent chains, which keep the processor's vector units full."""
+    data = pointer(values)
+    factor = load_wide(data, 0)
+    a, b, c, d = load_wide(data, 1), load_wide(data, 2), load_wide(data, 3), load_wide(data, 4)
+    e, f, g, h = load_wide(data, 5), load_wide(data, 6), load_wide(data, 7), load_wide(data, 8)
+    for _ in range(count):
+        a, b = multiply_add(factor, factor, a), multiply_add(factor, factor, b)
+        c, d = multiply_add(factor, factor, c), multiply_add(factor, factor, d)
+        e, f = multiply_add(factor, factor, e), multiply_add(factor, factor, f)
+        g, h = multiply_add(factor, factor, g), multiply_add(factor, factor, h)
+    store(data, 9, a + b + c + d + e + f + g + h)
+
+
 def floors():
-    """A floor is a kernel's vector operations, at the rate at which BLAS does multiply-adds."""
-    n, d, count, square = 1000, 10, 320, np.ones((1000, 1000), np.float32)
+    """A floor is a kernel's vector operations, at the processor's best rate of multiply-adds."""
+    n, d, count = 1000, 10, 320
     statistic, method = bound(*dependent(n, d))
     rows = np.arange(n, dtype=np.int32)
     orders = method.plan.scheme.draw(np.random.default_rng(0), count)
@@ -323,7 +340,7 @@ def floors():
     }
     heading("n = 1,000, d = 10, one core", "µs", "floor, µs")
     with thread_limit(1):
-        each = 1e3 * ms(np.matmul, square, square) / 1e9
+        each = 1e3 * ms(multiply_adds, np.zeros(32, np.float32), 10**6) / (8e6 * WIDE)
         for family, work in operations.items():
             scorer = statistic._scorers[family]
             took = ms(lambda: scorer.write(batch, batch.blank_board(len(scorer.names))))
