@@ -131,10 +131,8 @@ def kci_rejects(draw, rng):
 def rates(title, cases, peer=False):
     heading(title, "rejected", *["KCI"] * peer)
     for name, draw in cases.items():
-        found, (x, _, options) = (
-            repeat(partial(rejects, draw), TRIALS),
-            draw(np.random.default_rng(0)),
-        )
+        found = repeat(partial(rejects, draw), TRIALS)
+        (x, _, options) = draw(np.random.default_rng(0))
         cells = ["refused" if np.isnan(found).all() else f"{np.nanmean(found):.3f}"]
         if peer:
             takes = options.keys() == {"given"} and options["given"].ndim == 2 and len(x) <= 500

@@ -189,10 +189,8 @@ def screens():
     rng = np.random.default_rng(0)
     x, z = rng.standard_normal((500, 10_000)), rng.standard_normal((500, 3))
     y = np.cos(2 * x[:, 0]) + 0.7 * rng.standard_normal(500)
-    genes, gaps = (
-        rng.binomial(2, rng.uniform(0.1, 0.5, 2000), (500, 2000)),
-        rng.random((500, 2000)) < 0.02,
-    )
+    genes = rng.binomial(2, rng.uniform(0.1, 0.5, 2000), (500, 2000))
+    gaps = rng.random((500, 2000)) < 0.02
     for name, columns, target, options in (
         ("n = 500", x, y, {}),
         ("rounded to a tenth", x.round(1), y, {}),

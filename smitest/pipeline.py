@@ -55,17 +55,14 @@ def read_blocks(arguments: dict[str, Any], settings: Settings) -> Sample:
     return read_sample(arguments, missing=settings.missing, labels=labels)
 
 
-def choose_statistic(name: str | type[Method], sample: Sample, settings: Settings) -> type[Method]:
+def choose_statistic(test: str | type[Method], sample: Sample, settings: Settings) -> type[Method]:
     """The method of that name; "smi" leaves the choice to the option `estimator`."""
-    if name == "smi":
-        name = check_choice("estimator", settings.estimator, STATISTICS)
-    method = (
-        name
-        if isinstance(name, type)
-        else STATISTICS[check_choice("test", name, ["smi", *STATISTICS])]
-    )
-    method.check(settings, sample.nobs)
-    return method
+    if test == "smi":
+        test = check_choice("estimator", settings.estimator, STATISTICS)
+    if not isinstance(test, type):
+        test = STATISTICS[check_choice("test", test, ["smi", *STATISTICS])]
+    test.check(settings, sample.nobs)
+    return test
 
 
 def run_tests(

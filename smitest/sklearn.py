@@ -95,9 +95,8 @@ class SelectSMI(SelectorMixin, BaseEstimator):
             ensure_all_finite="allow-nan",
             ensure_min_samples=MIN_ROWS,
         )
-        x = (
-            values if index is None else pd.DataFrame(values, index)
-        )  # its dates may make it a series
+        # A frame keeps its index, whose dates may make it a series.
+        x = values if index is None else pd.DataFrame(values, index)
         target = _as_target(target, index)
         design = {"strata": strata, "clusters": clusters, "given": given, "time": time}
         options: dict[str, Any] = design | {"n_jobs": self.n_jobs, "progress": False}
@@ -124,11 +123,9 @@ class SelectSMI(SelectorMixin, BaseEstimator):
     def _without_redundant(
         self, x: Any, target: Any, ranked: NDArray, wanted: int, options: dict[str, Any]
     ) -> NDArray:
-        level, chosen, frame = (
-            self.alpha / max(len(ranked), 1),
-            ranked[:1].tolist(),
-            pd.DataFrame(x),
-        )
+        level = self.alpha / max(len(ranked), 1)
+        chosen = ranked[:1].tolist()
+        frame = pd.DataFrame(x)
         options = options | {"missing": "drop", "stop_after": _HITS}
         given = options.pop("given")
         covariates = [] if given is None else [read_table(given, "z").values]
@@ -139,14 +136,11 @@ class SelectSMI(SelectorMixin, BaseEstimator):
             column = x[feature] if isinstance(x, pd.DataFrame) else x[:, feature]
             try:
                 with warnings.catch_warnings(action="ignore"):  # that a copy is constant given z
-                    return (
-                        smi_test(column, target, given=z, n_resamples=count, **options).pvalue
-                        <= level
-                    )
+                    result = smi_test(column, target, given=z, n_resamples=count, **options)
             except ValueError as error:
-                return bool(
-                    warn(f"Feature {feature} was kept, since it could not be judged: {error}")
-                )
+                warn(f"Feature {feature} was kept, since it could not be judged: {error}")
+                return True
+            return result.pvalue <= level
 
         for candidate in ranked[1:][self.pvalues_[ranked[1:]] < 1]:  # which a constant's is not
             if len(chosen) == wanted:

@@ -42,10 +42,8 @@ def check(rng, batch, expected, write):
 
 @given(generators, st.integers(1, 50))
 def test_interleave(rng, n):
-    (x_rows, y_places), orders = (
-        some_orders(rng, n).orders[1:3].astype(np.int32),
-        some_orders(rng, n).orders,
-    )
+    (x_rows, y_places) = some_orders(rng, n).orders[1:3].astype(np.int32)
+    orders = some_orders(rng, n).orders
     batch, expected = Batch.of(orders, x_rows, y_places), y_places[orders[:, x_rows]]
     assert_array_equal(batch.forward.mT.reshape(-1, n)[:COUNT], expected)
     assert_array_equal(batch.backward.mT.reshape(-1, n)[:COUNT], expected.argsort(axis=1))
@@ -88,10 +86,8 @@ def test_stratum_products(rng, n):
 @settings(max_examples=20)
 @given(generators, sizes, widths)
 def test_window_sums(rng, n, width):
-    cells, features = (
-        rng.integers(0, 32, (2, n), np.uint8),
-        rng.standard_normal((width, n), np.float32),
-    )
+    cells = rng.integers(0, 32, (2, n), np.uint8)
+    features = rng.standard_normal((width, n), np.float32)
     batch, windows = some_orders(rng, n), build_windows(cells, 32, (5, 2))
     flags = [[naive.memberships(row, 32, run) for row in cells] for run in (5, 2)]
     expected = [

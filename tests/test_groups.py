@@ -15,10 +15,8 @@ QUICK = {"n_resamples": 99, "progress": False}
 
 def design(name, rng, n):
     """Options, and a function that draws a column with the design's structure."""
-    z, labels = (
-        rng.standard_normal(n),
-        np.arange(n) // 4 if name == "clusters" else rng.integers(3, size=n),
-    )
+    z = rng.standard_normal(n)
+    labels = np.arange(n) // 4 if name == "clusters" else rng.integers(3, size=n)
     shared = {"strata": labels, "given": z}.get(name, 0)
 
     def column():
@@ -81,10 +79,8 @@ def test_pairs_hold_the_family_wise_error_beside_a_group_that_differs(rng):
 
 @pytest.mark.parametrize("kind", ["location", "spread", "shape"])
 def test_the_kind_and_the_pair_are_named(rng, kind):
-    x, groups = (
-        pd.DataFrame(rng.standard_normal((600, 3)), columns=list("uvw")),
-        np.arange(600) % 3 * 5,
-    )
+    x = pd.DataFrame(rng.standard_normal((600, 3)), columns=list("uvw"))
+    groups = np.arange(600) % 3 * 5
     v = x["v"][groups == 10]
     x.loc[groups == 10, "v"] = {
         "location": v + 1,
@@ -129,6 +125,9 @@ def test_the_blocks_involved_are_named(rng):
     first, second = rng.integers(3, size=(2, 90))
     labels = [np.take(list("xyz"), codes) for codes in (first, second, (first + second) % 3)]
     assert mutual_independence_test(labels, rng=0).involved == [("x1", "x2", "x3")]
+    first, second = rng.integers(5, size=(2, 120))
+    found = mutual_independence_test([first, second, (first + second) % 5], rng=0)
+    assert (found.nobs, found.notes, found.involved) == (120, (), [("x1", "x2", "x3")])
     with pytest.warns(UserWarning, match="constant"):
         assert mutual_independence_test("a + b + f", data=data, rng=0).pvalue > 0.05
     with pytest.raises(ValueError, match="same number of rows"):

@@ -227,11 +227,9 @@ def test_related_orders(rng, n):
 
 @given(generators, st.integers(20, 90), st.integers(1, 3))
 def test_sharpest_jump(rng, n, count):
-    targets, order, cuts = (
-        rng.standard_normal((count, n)),
-        rng.permutation(n),
-        rng.random(n - 1) < 0.7,
-    )
+    targets = rng.standard_normal((count, n))
+    order = rng.permutation(n)
+    cuts = rng.random(n - 1) < 0.7
     sharpest_jump.alone(targets, order, cuts, np.array([2, 5]), out := np.empty(count + 1))
     gains = np.array([naive.contrasts(row[order], (2, 5)) for row in targets])
     place = np.argmax(gains.sum(axis=0) * cuts)

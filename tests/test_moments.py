@@ -11,6 +11,7 @@ from scipy.stats import rankdata, skew
 from smitest.inputs.scaling import mid_ranks
 from smitest.resampling.tails import fitted_exponential_tail, fitted_gamma_tail
 from smitest.statistics.adaptive.neighbourhoods import build_windows
+from smitest.statistics.adaptive.templates import NO_TEMPLATE, choose_templates, template_values
 from smitest.statistics.mantel import invariants
 from smitest.statistics.mantel.moments import mantel_moments
 
@@ -21,10 +22,8 @@ generators = st.integers(0, 2**32).map(np.random.default_rng)
 @given(generators, st.integers(4, 7))
 def test_moments_equal_those_over_all_permutations(rng, n):
     a, b = (naive.centred(f @ f.T) for f in rng.exponential(size=(2, n, 3)))
-    null, found = (
-        naive.mantel_null(a, b),
-        mantel_moments(naive.invariants(a), naive.invariants(b), n),
-    )
+    null = naive.mantel_null(a, b)
+    found = mantel_moments(naive.invariants(a), naive.invariants(b), n)
     assert_allclose([found.mean, found.std, found.skew], [null.mean(), null.std(), skew(null)])
 
 
@@ -74,3 +73,16 @@ def test_a_fitted_tail_allows_for_its_noise(rng, law):
         point = optimize.brentq(lambda t, null=null: tail(t, null) - 0.001, start, 100)
         sizes.append(true.sf(point))
     assert 0.0002 < np.mean(sizes) < 0.002
+
+
+def test_templates_keep_what_the_views_need(rng):
+    z = np.sort(rng.standard_normal((200, 500)))
+    for columns in z, np.exp(z / 2), z.round(1), np.sort(rng.random((200, 500))):
+        codes = choose_templates(columns)
+        assert np.mean(codes != NO_TEMPLATE) > 0.9
+        assert len(set(codes)) < 25
+    spiked = np.r_[z[0, :-3], 15, 15.1, 15.2]
+    code = choose_templates(spiked[None]).item()
+    assert code == NO_TEMPLATE or np.corrcoef(spiked, template_values(code, 500)[1])[0, 1] > 0.89
+    for column in z[0].round(), z[0].clip(0), z[0] + 9 * (z[0] > 1), z[0, :99]:
+        assert choose_templates(column[None]).item() == NO_TEMPLATE

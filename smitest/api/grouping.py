@@ -89,10 +89,8 @@ def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Sett
         settings = Settings(**vars(settings) | finer)
     compared: Compared = {}
     for first, second in pairs:
-        rows, key = (
-            np.flatnonzero((codes == first) | (codes == second)),
-            (labels[first], labels[second]),
-        )
+        rows = np.flatnonzero((codes == first) | (codes == second))
+        key = (labels[first], labels[second])
         if len(rows) < MIN_ROWS or np.ptp(codes[rows]) == 0:
             compared[key] = "too few rows"
             continue

@@ -52,10 +52,8 @@ def max_smi(
     >>> smitest.max_smi(x, y, rng=0).x_weights["feature 1"].idxmax()
     'x[2]'
     """
-    slice_dim, k = (
-        check_count("slice_dim", slice_dim, most=10),
-        check_count("n_neighbors", n_neighbors),
-    )
+    slice_dim = check_count("slice_dim", slice_dim, most=10)
+    k = check_count("n_neighbors", n_neighbors)
     sample = read_sample({"x": x, "y": y}, missing=missing, min_rows=max(_MIN_ROWS, 4 * k))
     for name, block in sample.blocks.items():
         if block.constant:

@@ -113,12 +113,9 @@ class Refitted(Adapter):
         return self._inner.observe()
 
     def evaluate(self, resamples: NDArray) -> Scores:
-        parts = [
-            (part,) for part in np.array_split(resamples, -(-len(resamples) * self.nobs // _CELLS))
-        ]
-        orders = side_by_side(
-            self._orders, [part for part in parts if len(part[0])], len(parts) > 1
-        )
+        step = max(1, _CELLS // self.nobs)
+        parts = [(resamples[first : first + step],) for first in range(0, len(resamples), step)]
+        orders = side_by_side(self._orders, parts, worthwhile=True)
         return self._inner.evaluate(np.concatenate(orders))
 
     def _orders(self, resamples: NDArray) -> NDArray:

@@ -38,10 +38,8 @@ def knn_variance(n: int) -> float:
 
 def knn_information(orders: NDArray, k: int) -> NDArray:
     n = orders.shape[1]
-    values, ranks = (
-        np.tile(uneven_scores(n), (2, 1, 1)),
-        np.tile(np.arange(n, dtype=np.int32), (2, 1, 1)),
-    )
+    values = np.tile(uneven_scores(n), (2, 1, 1))
+    ranks = np.tile(np.arange(n, dtype=np.int32), (2, 1, 1))
     return ksg_information(SortedSlices(values, ranks, np.ones((2, 1))), 1, orders, k)[:, 0]
 
 

@@ -33,11 +33,9 @@ class Columns:
             whole = argument in self or not re.search(r"[+(`*:]", argument)
             return self._select([argument]) if whole else self.sides(argument)[1]
         listed = isinstance(argument, list | tuple) and 0 < len(argument) != len(self._frame)
-        return (
-            self._select(argument)
-            if listed and all(isinstance(a, str) for a in argument)
-            else argument
-        )
+        if listed and all(isinstance(name, str) for name in argument):
+            return self._select(argument)
+        return argument
 
     def sides(self, formula: str) -> tuple[pd.DataFrame | None, pd.DataFrame, pd.DataFrame | None]:
         """The y, x and z of ``y ~ x | z``. A dot stands for every column that is not used otherwise."""
@@ -78,13 +76,8 @@ class Columns:
             self._check([name := term.factors[0].expr])
             return rows[[name]]
         if (match := re.fullmatch(r"C\(`?([^`]*?)`?\)", text)) and match[1] in self:
-            return (
-                as_labels(rows[match[1]], text)
-                .astype(object)
-                .astype("category")
-                .to_frame(match[1])
-                .reset_index(drop=True)
-            )
+            labels = as_labels(rows[match[1]], text).to_numpy(object)
+            return pd.DataFrame({match[1]: pd.Categorical(labels)})
         caller = users_frame()[0]
         context = {**caller.f_globals, **caller.f_locals} if caller else {}
         self._check(name for name in _variables([term]) if name not in context)

@@ -47,15 +47,11 @@ def gather(quad: NDArray, orders: NDArray, block: NDArray) -> None:
 def offer(board: NDArray, scales: NDArray, group: int, view: int, pair: int, value: Any) -> None:
     """Put a pair's value on the board in those lanes where it leads."""
     marks, size = pointer(board), board.shape[2]
-    scale, at, own = (
-        pointer(scales),
-        4 * view * size + group * WIDE,
-        4 * (view * scales.shape[1] + pair),
-    )
-    progress, best = (
-        (value - splat_wide(scale[own])) * splat_wide(scale[own + 1]),
-        load_wide(marks, at),
-    )
+    scale = pointer(scales)
+    at = 4 * view * size + group * WIDE
+    own = 4 * (view * scales.shape[1] + pair)
+    progress = (value - splat_wide(scale[own])) * splat_wide(scale[own + 1])
+    best = load_wide(marks, at)
     if count_less(best, progress):
         z, skew = progress * splat_wide(scale[own + 2]), splat_wide(scale[own + 3])
         for new in (progress, z, skew, splat_wide(np.float32(pair))):

@@ -159,10 +159,8 @@ def climb_slices(
     ``turns[s, side] @ [white[side], the first values]``, and its curve is ``curves[s, side]``.
     """
     most, last = curves.shape[2], white.shape[1]
-    waves, fits = (
-        np.empty((2, 2, most, mask.size), np.float32),
-        np.empty((2, 3, mask.size), np.float32),
-    )
+    waves = np.empty((2, 2, most, mask.size), np.float32)
+    fits = np.empty((2, 3, mask.size), np.float32)
     matrix, step = np.empty((most, most)), np.empty(last)
     for s in range(worker, len(values), workers):
         for count in range(counts[s, 2] + 1):

@@ -145,9 +145,8 @@ def window_overlaps(
         for q in range(len(y_words)):
             for start in range(0, n, ROWS):
                 gather(y_words[q], orders[group][start : start + ROWS], block)
-                sizes = y_sizes[
-                    2 * q : 2 * q + 2 * (start + ROWS >= n)
-                ]  # none, before the last block
+                finished = start + ROWS >= n
+                sizes = y_sizes[2 * q : 2 * q + 2 * finished]
                 for s in range(m):
                     rows, ends = members[s][start:], bounds[s, start // ROWS]
                     _tabulate(

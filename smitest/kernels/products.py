@@ -157,10 +157,8 @@ def _gram(matrix: NDArray, size: int, length: int, factor: Any, out: NDArray) ->
         for j in range(0, i + 1, 2):
             a = b = c = d = zeros()
             for k in range(length):
-                first, second = (
-                    load_wide(entry, (i * length + k) * WIDE),
-                    load_wide(entry, ((i + 1) * length + k) * WIDE),
-                )
+                first = load_wide(entry, (i * length + k) * WIDE)
+                second = load_wide(entry, ((i + 1) * length + k) * WIDE)
                 other = load_wide(entry, (j * length + k) * WIDE)
                 a, c = multiply_add(first, other, a), multiply_add(second, other, c)
                 other = load_wide(entry, ((j + 1) * length + k) * WIDE)
@@ -183,10 +181,8 @@ def top_singular_values(
     """
     length, one = 4 * len(y), splat_wide(np.float32(1.0))
     block, table = scratch(_ROWS * QUAD, np.float32), scratch(size * QUAD, np.float32)
-    matrix, square = (
-        scratch(size * max(length, size) * WIDE, np.float32),
-        scratch(size * size * WIDE, np.float32),
-    )
+    matrix = scratch(size * max(length, size) * WIDE, np.float32)
+    square = scratch(size * size * WIDE, np.float32)
     spare = scratch(size * size * WIDE, np.float32)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(y)):

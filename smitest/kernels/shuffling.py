@@ -44,12 +44,10 @@ def shuffle_groups(
 @routine
 def _follow(rows: NDArray, places: NDArray, order: NDArray, waiting: NDArray, out: NDArray) -> None:
     """One step for all that are still on their way, so that no branch is mispredicted."""
-    who, at, place, after = (
-        pointer(waiting[0]),
-        pointer(waiting[1]),
-        pointer(places),
-        pointer(order),
-    )
+    who = pointer(waiting[0])
+    at = pointer(waiting[1])
+    place = pointer(places)
+    after = pointer(order)
     count = rows.size
     for i in range(count):
         who[i], at[i] = i, pointer(rows)[i]
@@ -89,10 +87,8 @@ def relate_orders(
 ) -> None:
     """Set ``out[k]`` to ``last[y_ranks[j][x_rows[i][first]]]``, where ``pairs[k]`` is (i, j)."""
     for k in share_of(worker, workers, len(out)):
-        row, rank, target = (
-            pointer(x_rows[pairs[k, 0]]),
-            pointer(y_ranks[pairs[k, 1]]),
-            pointer(out[k]),
-        )
+        row = pointer(x_rows[pairs[k, 0]])
+        rank = pointer(y_ranks[pairs[k, 1]])
+        target = pointer(out[k])
         for i in range(first.size):
             target[i] = pointer(last)[rank[row[pointer(first)[i]]]]

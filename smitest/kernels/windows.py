@@ -114,10 +114,8 @@ def window_sums(
     (m, n), cells = members.shape, bounds.shape[2] - 1
     size = (run + cells) * QUAD
     kept = size if n > ROWS else 0  # with one block, the slices share a table
-    block, tables = (
-        scratch(min(n, ROWS) * QUAD, np.float32),
-        scratch((m - 1) * kept + size, np.float32),
-    )
+    block = scratch(min(n, ROWS) * QUAD, np.float32)
+    tables = scratch((m - 1) * kept + size, np.float32)
     clear(tables)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(features)):

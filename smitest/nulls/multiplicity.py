@@ -27,9 +27,8 @@ def correct(pvalues: NDArray, correction: str, alpha: float) -> NDArray:
 def holm(pvalues: NDArray) -> NDArray:
     """statsmodels' own runs the garbage collector, which can take a second."""
     order = np.argsort(pvalues, kind="stable")
-    return np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)).clip(max=1)[
-        np.argsort(order)
-    ]
+    stepped = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    return stepped.clip(max=1)[np.argsort(order)]
 
 
 def strictest_threshold(n_tests: int, correction: str, alpha: float) -> float:

@@ -33,10 +33,8 @@ class SampleSize(int):
         """
         margin = ndtri(1 - check_between("alpha", alpha) / 2) * self._log_error
         below, above = self._doubt.log_margins(alpha) if self._doubt else (0.0, 0.0)
-        low, high = (
-            self / math.exp(math.hypot(margin, below)),
-            self * math.exp(math.hypot(margin, above)),
-        )
+        low = self / math.exp(math.hypot(margin, below))
+        high = self * math.exp(math.hypot(margin, above))
         return max(math.floor(low), MIN_ROWS), math.ceil(high) if math.isfinite(high) else high
 
     def __repr__(self) -> str:

@@ -49,12 +49,9 @@ def build_null(data: Data, draw_again: Callable[[], Data], rng: np.random.Genera
 
 def _groups(options: dict[str, Any]) -> NDArray | None:
     """The strata and the values of z together; None if z is continuous."""
-    strata = options.get("strata")
-    groups = (
-        None
-        if strata is None
-        else crossed(np.nan_to_num(read_labels(strata, "strata").values, nan=-1))
-    )
+    groups = None
+    if options.get("strata") is not None:
+        groups = crossed(np.nan_to_num(read_labels(options["strata"], "strata").values, nan=-1))
     if options.get("given") is None:
         return groups
     z = read_table(options["given"], "z", indicators=False)

@@ -121,10 +121,8 @@ class SimulatedPower:
         if doubt and doubt.pvalue > alpha:
             limit += ", and the pilot may be noise, so that the size has no upper end"
         grid = {} if effect_size is None else {parameter: effect_size}
-        by_rows, axis = (
-            partial(self._count_by_rows, grid, alpha),
-            Axis(_FEWEST_ROWS, MIN_ROWS, most, 1, limit),
-        )
+        by_rows = partial(self._count_by_rows, grid, alpha)
+        axis = Axis(_FEWEST_ROWS, MIN_ROWS, most, 1, limit)
         rows, error = solve(by_rows, axis, power, self._n_trials)
         return SampleSize(math.ceil(rows), error, doubt)
 

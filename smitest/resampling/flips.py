@@ -47,9 +47,8 @@ class Flipped(Statistic):
         self.nobs = len(products[0].terms)
         self._observed = np.concatenate([p.observed.ravel() for p in products])
         terms = np.hstack([p.terms.reshape(self.nobs, -1) for p in products])
-        self._unit = (
-            np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-300
-        )  # so that float32 holds them
+        # In this unit, float32 can hold them.
+        self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-300
         self._terms = np.divide(
             terms, self._unit, out=np.empty(terms.shape, np.float32), casting="same_kind"
         )

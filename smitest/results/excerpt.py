@@ -80,10 +80,8 @@ class Excerpt:
         """`partners` gives y's rows at a lag, and the `sample` any class labels."""
         n, width = len(plan.x), max(plan.x.shape[1], plan.y.shape[1])
         partners = np.arange(n) if partners is None else partners
-        rows, most = (
-            np.flatnonzero(partners >= 0),
-            np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS),
-        )
+        rows = np.flatnonzero(partners >= 0)
+        most = np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS)
         if len(rows) > most:
             rows = np.sort(fixed_stream("excerpt").choice(rows, most, replace=False))
         (x, x_means), (y, y_means) = _tested(plan, "x", rows), _tested(plan, "y", partners[rows])

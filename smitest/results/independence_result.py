@@ -235,11 +235,16 @@ class IndependenceResult(Frozen):
 
     def _printed(self, pvalue: float) -> str:
         """This test's p-value, or that of one of its parts."""
-        unreached = self.pvalue_interval is not None and self.pvalue_interval[0] == 0
-        return probability(pvalue, at_floor=unreached and pvalue == self.pvalue)
+        return probability(pvalue, at_floor=self._unreached and pvalue == self.pvalue)
+
+    @property
+    def _unreached(self) -> bool:
+        """Whether the p-value was counted, and no resample reached the statistic."""
+        return self.pvalue_interval is not None and bool(self.pvalue_interval[0] == 0)
 
     def plot(self) -> "Figure":
         """Draw the null distribution, the best slice as it was tested, and any profile over lags."""
+        from .null_plots import draw_lags
         from .plots import new_figure
 
         if self.slices is None:
@@ -249,12 +254,7 @@ class IndependenceResult(Frozen):
         if self._excerpt:
             draw_slice(axes[1], self._excerpt, self.slices, self._smi_scope)
         if self._lags:
-            lags, values, pvalues = np.transpose(self._lags)
-            axes[-1].vlines(lags, min(values.min(), 0), values, color="0.7")
-            axes[-1].scatter(lags, values, color=np.where(pvalues <= 0.05, "C3", "0.5"), zorder=3)
-            axes[-1].set(xlabel="lag (positive: x comes first)", ylabel=self.statistic_name)
-            axes[-1].set_title("Lags (red: adjusted p at most 0.05)", fontsize="medium")
-            axes[-1].locator_params("x", integer=True)
+            draw_lags(axes[-1], self.lags, self.statistic_name)
         return figure
 
     def _sizes(self) -> list[tuple[str, str]]:
@@ -269,23 +269,13 @@ class IndependenceResult(Frozen):
         return [("Strength", strength), ("SMI (nats)", smi + self._smi_scope)]
 
     def _draw_null(self, ax: "Axes") -> None:
-        null = self.null_distribution
-        if len(null):
-            ax.hist(
-                null,
-                bins=min(40, 2 + len(null) // 5),
-                density=np.ptp(null) > 0,
-                color="0.7",
-                label="null",
-            )
-        elif self._null_curve:
-            ax.fill_between(*self._null_curve, color="0.7", label="gamma null")
-        ax.axvline(self.statistic, ymax=0.85, color="C3", label="observed")
-        ax.set(xlabel=self.statistic_name, ylabel="density", yticks=[])
+        from .null_plots import draw_null
+        from .plots import as_text
+
         pvalue = self._printed(self.pvalue)
+        draw_null(ax, self.statistic, self.null_distribution, self._null_curve)
+        ax.set_xlabel(as_text(self.statistic_name))
         ax.set_title(f"{self.test}: p {'= ' * pvalue[0].isdigit()}{pvalue}", fontsize="medium")
-        ax.set_ylim(top=1.3 * ax.get_ylim()[1])  # room for the legend
-        ax.legend(frameon=False, ncols=2, loc="upper center")
 
     def _facts(self, figures: list[tuple[str, str]]) -> list[tuple[str, str]]:
         from .report import data_facts

@@ -70,10 +70,8 @@ class PowerResult(Frozen):
         """
         from statsmodels.stats.proportion import proportion_confint
 
-        hits, done = (
-            np.sum(self.pvalues <= self.alpha, axis=1),
-            _count(self.pvalues) + self.n_failed,
-        )
+        hits = np.sum(self.pvalues <= self.alpha, axis=1)
+        done = _count(self.pvalues) + self.n_failed
         low, high = proportion_confint(hits, done, method="beta")
         nulls = _count(self.null_pvalues)
         frame = self._keys.assign(

@@ -1,1 +1,1 @@
-"""Many tests at once: their pairs, the families that share a null, and the rounds of resampling."""
+"""Many tests at once: a screen's pairs, families and rounds, and the subsets of some blocks."""

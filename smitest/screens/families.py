@@ -33,7 +33,8 @@ class Kin:
     @classmethod
     def of(cls, side: Candidates, role: str, method: type[Method]) -> "Kin":
         count, n = len(side), side.columns.shape[1]
-        rows, (ranked, tied, whole) = np.empty((count, n), np.int32), np.zeros((3, count), bool)
+        rows = np.tile(np.arange(n, dtype=np.int32), (count, 1))
+        ranked, tied, whole = np.zeros((3, count), bool)
         numbers, known = np.full(count, -1), dict[object, int]()
         for places, columns in side.sortable():
             ordered, rows[places] = sort_columns(columns, role)
@@ -42,7 +43,7 @@ class Kin:
             for place, key in zip(places.tolist(), method.kinships(ordered), strict=True):
                 numbers[place] = place if key is ALONE else known.setdefault(key, place)
         for place in side.several:
-            values, rows[place] = side.values(place), np.arange(n)
+            values = side.values(place)
             if values.size and not np.isnan(values).any() and method.keeps_kinships(values):
                 numbers[place], whole[place] = place, are_whole(values)
                 tied[place] = group_codes(values).max() + 1 < n
@@ -55,21 +56,13 @@ class Relatives:
     def __init__(self, pairs: Pairs, method: type[Method]) -> None:
         self._pairs = pairs
         self._x, self._y = Kin.of(pairs.x, "x", method), Kin.of(pairs.y, "y", method)
-        self._y_ranks = inverted(
-            np.where(
-                self._y.numbers[:, None] < 0,
-                np.arange(self._y.rows.shape[1], dtype=np.int32),
-                self._y.rows,
-            )
-        )
+        self._y_ranks = inverted(self._y.rows)
         self._repeating = self._find_repeats()
 
     def families(self) -> tuple[list[NDArray], NDArray]:
         """The tests of each family, and those that are alone."""
-        x, y = (
-            kin.numbers[side]
-            for kin, side in zip((self._x, self._y), self._pairs.places.T, strict=True)
-        )
+        i, j = self._pairs.places.T
+        x, y = self._x.numbers[i], self._y.numbers[j]
         keys = np.where((x < 0) | (y < 0), -1, x * len(self._y.numbers) + y)
         del x, y
         keys[self._repeating] = -1

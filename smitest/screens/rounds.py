@@ -52,10 +52,8 @@ class Rounds:
         if self.relatives and not max_t:
             families, alone = self.relatives.families()
         members = itertools.chain(families, alone[:, None])
-        fresh, count = (
-            (Tally(int(tests[0]), tests) for tests in members),
-            len(families) + len(alone),
-        )
+        fresh = (Tally(int(tests[0]), tests) for tests in members)
+        count = len(families) + len(alone)
         if max_t:
             check_memory(
                 24 * count * settings.n_resamples, "max-T", "Use fewer resamples, or fdr_bh."

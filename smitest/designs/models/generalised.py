@@ -39,10 +39,8 @@ class Generalised:
         self._name = type(self._family).__name__
         self.endog, self.exog = np.asarray(model.endog, float), model.exog
         n, k = self.exog.shape
-        self.used, self.n_omitted = (
-            np.ones(n, bool),
-            len(getattr(model.data, "missing_row_idx", ())),
-        )
+        self.used = np.ones(n, bool)
+        self.n_omitted = len(getattr(model.data, "missing_row_idx", ()))
         offsets = (getattr(model, name, None) for name in ("offset", "exposure"))
         self._offset = sum((np.asarray(o) for o in offsets if o is not None), np.zeros(n))
         self._weights = (

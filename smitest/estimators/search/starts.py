@@ -102,10 +102,8 @@ def _column_pairs(x: Space, y: Space) -> Iterator[Starts]:
     if x.columns.size * len(y) > _MOST_PAIR_WORK:
         return
     count = int(np.clip(np.sqrt(_PAIR_WORK / x.columns.size / len(y)), 1, WAVY))
-    n, fineness = (
-        x.columns.shape[1],
-        ((1, 1), (BENT, BENT), (WAVY, PLAIN), (PLAIN, WAVY), (WAVY, WAVY)),
-    )
+    n = x.columns.shape[1]
+    fineness = ((1, 1), (BENT, BENT), (WAVY, PLAIN), (PLAIN, WAVY), (WAVY, WAVY))
     best = {(min(k, count), min(m, count)): (0.0, 0, 0) for k, m in sorted(fineness)}
     b = unit_rows(waves(y.columns, count).reshape(-1, n))
     # Each fineness sums the squared products of the first k waves of x with the first m of y.

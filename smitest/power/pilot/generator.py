@@ -96,11 +96,8 @@ class _Clusters(Pilot):
         clusters = self.between.partners(donors, effect, rng)
         y = self.sides[1].combine(clusters, self.within.partners(places, effect, rng), labels, rng)
         strata = self.between.strata[self.between.rows[donors]][labels]
-        return (
-            x,
-            y,
-            {"clusters": labels} | ({"strata": strata} if self.between.strata.any() else {}),
-        )
+        options = {"clusters": labels} | ({"strata": strata} if self.between.strata.any() else {})
+        return x, y, options
 
 
 def from_pilot(

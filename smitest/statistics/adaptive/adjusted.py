@@ -100,10 +100,8 @@ class AdjustedEvidence(Flipped, Evidence):
     ) -> None:
         if curves:
             x_carriers, y_carriers = self._slice_carriers = curves.carriers
-            x, y = (
-                x | {"found": Kind(curves.x, x_carriers)},
-                y | {"found": Kind(curves.y, y_carriers)},
-            )
+            x = x | {"found": Kind(curves.x, x_carriers)}
+            y = y | {"found": Kind(curves.y, y_carriers)}
         usable = [view for view in table.adjusted if view.name[0] in x and view.name[1] in y]
         self._x, self._y, self._multiply = x, y, multiply
         self._pool, self._moments, products = Pool(usable, table), [], []

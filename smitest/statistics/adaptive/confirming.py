@@ -102,10 +102,8 @@ class SearchViews(Scorer):
         self._places[search.held] = np.arange(count)
         self.row_cost = 50 * count / nobs
         u, v = (values[-count:] for values in search.found.values())
-        self._slices, self._k = (
-            sorted_pair(u, v, rng),
-            min(_MORE_NEIGHBOURS * n_neighbors, count // 4),
-        )
+        self._slices = sorted_pair(u, v, rng)
+        self._k = min(_MORE_NEIGHBOURS * n_neighbors, count // 4)
         pilot = self._information(WithinGroups(None, count).draw(rng, _PILOT))
         self._mean, self._std = pilot.mean(), _PILOT_DOUBT * pilot.std() or np.inf
         self._f, self._g = search.curves().astype(float, order="C")

@@ -82,10 +82,8 @@ class CanonicalViews(Scorer):
         if p > 1:
             gamma, phi = 2 * np.arcsin(np.sqrt((np.array([p, q]) - 0.5) / (n - 2)))
             sines = np.sin(phi + gamma) ** 2 * np.sin(phi) * np.sin(gamma)
-            centre, scale = (
-                2 * np.log(np.tan((phi + gamma) / 2)),
-                np.cbrt(16 / (n - 2) ** 2 / sines),
-            )
+            centre = 2 * np.log(np.tan((phi + gamma) / 2))
+            scale = np.cbrt(16 / (n - 2) ** 2 / sines)
             self._mean, self._std = centre + scale * _TRACY_WIDOM[0], scale * _TRACY_WIDOM[1]
 
     def write(self, batch: Batch, board: NDArray) -> None:

@@ -78,9 +78,8 @@ def build_likeness(columns: NDArray, components: NDArray) -> Likeness:
     """Of a side's columns, or if they are many its leading components."""
     are_columns = len(columns) <= _MOST_DIMENSIONS
     quads = as_quads(columns if are_columns else components[:_MOST_DIMENSIONS])
-    some = (
-        quads[:, :: -(-quads.shape[1] // _MOST_ROWS)].mT.reshape(4 * len(quads), -1).astype(float)
-    )
+    step = -(-quads.shape[1] // _MOST_ROWS)
+    some = quads[:, ::step].mT.reshape(4 * len(quads), -1).astype(float)
     count, n = some.shape
     second, third = some @ some.T / n, (some[:, None] * some).reshape(-1, n) @ some.T / n
     variances, cubes = second.diagonal(), third[:: count + 1].diagonal()

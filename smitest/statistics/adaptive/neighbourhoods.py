@@ -29,10 +29,8 @@ def cut_ranks(ranks: NDArray, n_cells: int) -> NDArray:
 
 def build_windows(cells: NDArray, n_cells: int, runs: tuple[int, ...]) -> Windows:
     m, n = cells.shape
-    members, bounds = (
-        np.empty((m, n), np.uint16),
-        np.empty((m, -(-n // ROWS), n_cells + 1), np.uint16),
-    )
+    members = np.empty((m, n), np.uint16)
+    bounds = np.empty((m, -(-n // ROWS), n_cells + 1), np.uint16)
     list_by_cell.alone(np.ascontiguousarray(cells), members, bounds)
     sizes = np.add.reduce(bounds[:, :, 1:] - bounds[:, :, :-1], 1, float)
     each = np.array([_slice_invariants(row.tobytes(), runs) for row in sizes]).swapaxes(0, 1)

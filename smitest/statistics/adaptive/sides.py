@@ -100,10 +100,9 @@ def _build(
 ) -> Side:
     d = values.shape[1]
     tamed, spreads = tame(values, standardize)
-    all_seen = not too_wide(d, other_width) and d <= _MAX_SUMMED_COLUMNS
-    searched = (
-        np.arange(d) if all_seen else least_normal_first(tamed)[: searched_count(d, other_width)]
-    )
+    searched = np.arange(d)
+    if too_wide(d, other_width) or d > _MAX_SUMMED_COLUMNS:
+        searched = least_normal_first(tamed)[: searched_count(d, other_width)]
     slices = [unit_rows(project(directions * spreads, tamed))] if d > 1 else []
     scores, tamed = mid_ranks(tamed), tamed.astype(np.float32)
     windows = _windows(scores[searched], share_pairs(d, other_width, _MAX_OVERLAP_PAIRS))

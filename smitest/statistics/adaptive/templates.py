@@ -32,25 +32,33 @@ def choose_templates(ordered: NDArray) -> NDArray:
         return codes
     fit = np.flatnonzero((ordered[:, run:] != ordered[:, :-run]).all(axis=1))
     bodies, wholes = _standardised(ordered[fit])
-    _, body_shapes, whole_shapes = _shapes(n)
-
-    likeness = bodies @ body_shapes.T / n + 1 / n
-    good = likeness > _GOOD_BODY
-    body = np.where(good.any(axis=1), good.argmax(axis=1), likeness.argmax(axis=1))
-    usable, tails = likeness.max(axis=1) > _FAIR_BODY, body.copy()
-
-    own = whole_shapes[body]
-    tame = (wholes[:, 0] > _WILDER * own[:, 0]) & (wholes[:, -1] < _WILDER * own[:, -1])
-    if len(wild := np.flatnonzero(~tame | (np.vecdot(wholes, own) + 1 < _GOOD_TAILS * n))):
-        likeness = wholes[wild] @ whole_shapes.T / n + 1 / n
-        ends = whole_shapes[:, [0, -1]] * _WILDER / wholes[wild, None][:, :, [0, -1]]
-        likeness *= (ends > 1).all(axis=2)
-        tails[wild], usable[wild] = (
-            likeness.argmax(axis=1),
-            usable[wild] & (likeness.max(axis=1) > _FAIR_TAILS),
-        )
+    body = _choose_bodies(bodies)
+    tails = _choose_tails(wholes, body)
+    usable = (body != NO_TEMPLATE) & (tails != NO_TEMPLATE)
     codes[fit[usable]] = (tails * _N_BODIES + body)[usable]
     return codes
+
+
+def _choose_bodies(columns: NDArray) -> NDArray:
+    """The simplest shape that is good, or else the best if that is fair."""
+    n = columns.shape[1]
+    likeness = columns @ _shapes(n)[1].T / n + 1 / n
+    good = likeness > _GOOD_BODY
+    best = np.where(likeness.max(axis=1) > _FAIR_BODY, likeness.argmax(axis=1), NO_TEMPLATE)
+    return np.where(good.any(axis=1), good.argmax(axis=1), best)
+
+
+def _choose_tails(columns: NDArray, bodies: NDArray) -> NDArray:
+    """The body's own if they are good, or else the best that reach as far as the column's."""
+    n = columns.shape[1]
+    shapes, tails = _shapes(n)[2], bodies.copy()
+    reach = _WILDER * shapes[:, [0, -1]] / columns[:, None, [0, -1]]
+    reaches = (reach > 1).all(axis=2)
+    good = np.vecdot(columns, shapes[bodies]) / n + 1 / n >= _GOOD_TAILS
+    wild = ~(good & reaches[np.arange(len(columns)), bodies])
+    likeness = (columns[wild] @ shapes.T / n + 1 / n) * reaches[wild]
+    tails[wild] = np.where(likeness.max(axis=1) > _FAIR_TAILS, likeness.argmax(axis=1), NO_TEMPLATE)
+    return tails
 
 
 def template_values(code: int, n: int) -> tuple[NDArray, NDArray]:

@@ -138,10 +138,8 @@ class Pool:
 def pool_for(table: Table, nobs: int, finer: bool, varying: bool) -> Pool:
     """The views for so many rows, with or without the finer ones, and strata that may differ."""
     favour = np.clip((_FEW_ROWS / nobs) ** 1.5, _STRATA_FAVOUR if varying else 1, _MOST_FAVOUR)
-    views, simplest = (
-        table.views + table.finer * finer + table.by_stratum * varying,
-        table.components[0][0],
-    )
+    views = table.views + table.finer * finer + table.by_stratum * varying
+    simplest = table.components[0][0]
     return Pool(
         [v._replace(weight=v.weight * favour ** (v.component == simplest)) for v in views], table
     )
