@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from sklearn import datasets
 
 import smitest
-from smitest.power import from_pilot
+from smitest.inputs.sample import read_sample
 
 
 def _model(dx, dy, link):
@@ -77,6 +77,16 @@ SIMULATED = {
 }
 
 
+def subsampled(x, y):
+    sample = read_sample({"x": x, "y": y}, missing="raise")
+
+    def draw(nobs, rng):
+        rows = rng.choice(sample.nobs, nobs, replace=False)
+        return sample["x"].values[rows], sample["y"].values[rows]
+
+    return draw
+
+
 def real():
     birds = smitest.datasets.penguins().dropna()
     cancer, wine = datasets.load_breast_cancer().data, datasets.load_wine().data
@@ -102,7 +112,7 @@ def real():
         "star98: pupils, spending": (schools.iloc[:, 2:6], schools.iloc[:, 8:11]),
         "modechoice: income, costs": (trips.hinc, trips[["ttme", "invc", "invt"]]),
     }
-    return {name: from_pilot(x, y) for name, (x, y) in pairs.items()}
+    return {name: subsampled(x, y) for name, (x, y) in pairs.items()}
 
 
 #: The first size at which the mean power of smitest 0.1.0, dCor and HSIC reached a half.
