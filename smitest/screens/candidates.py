@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..inputs.tables import Table
 
-MAX_TESTS = 50_000_000  # each holds about 40 bytes
+MAX_TESTS = 50_000_000  # each holds about 45 bytes
 _CELLS = 2**16  # of the columns that are sorted at once, in cache
 
 
