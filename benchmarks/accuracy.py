@@ -1,4 +1,4 @@
-"""Errors of the estimators. Usage: accuracy.py [exact convergence variance coverage features]"""
+"""Errors of the estimators. Usage: accuracy.py [exact convergence variance coverage ...]"""
 
 from functools import partial
 
@@ -187,5 +187,40 @@ def features():
         row(name, *repeat(partial(trial, squared), 24).min(axis=0))
 
 
+def strength():
+    """Gaussian data with one canonical correlation, in random directions."""
+
+    def trial(rho, d, rng):
+        x, y = rng.standard_normal((2, 1000, d))
+        y[:, 0] = rho * x[:, 0] + np.sqrt(1 - rho**2) * y[:, 0]
+        turns = np.linalg.qr(rng.standard_normal((2, d, d))).Q
+        found = smitest.smi_test(x @ turns[0], y @ turns[1], n_resamples=1, rng=rng)
+        low, high = found.conf_int()
+        return found.strength, abs(found.strength - rho), low <= rho <= high, high - low
+
+    heading("n = 1,000, 200 trials", "mean strength", "mean error", "coverage", "mean width")
+    for rho in 0.3, 0.7:
+        for d in 1, 10:
+            row(f"correlation {rho}, d = {d}", *repeat(partial(trial, rho, d), 200).mean(axis=0))
+
+
+def slices():
+    """The oblique waves of hidden.py."""
+
+    def trial(n, dx, dy, frequency, noise, rng):
+        x, y = rng.standard_normal((n, dx)), rng.standard_normal((n, dy))
+        theta, phi = draw_frames(rng, 1, 1, dx)[0, 0], draw_frames(rng, 1, 1, dy)[0, 0]
+        wave = np.sin(frequency * x @ theta) + noise * y @ phi
+        y += np.outer(wave / wave.std() - y @ phi, phi)
+        found = smitest.smi_test(x, y, n_resamples=1, rng=rng).slices
+        return abs(found.x_weights @ theta), abs(found.y_weights @ phi)
+
+    heading("cosine with the truth, 100 trials", "mean for x", "for y", "share with both over 0.95")
+    for n, dx, dy, *wave in (600, 4, 1, 3, 0.7), (1500, 8, 1, 3, 0.5), (600, 3, 3, 5, 0.5):
+        cosines = repeat(partial(trial, n, dx, dy, *wave), 100)
+        name = f"sin({wave[0]} θᵀx), n = {n:,}, {dx} and {dy} columns"
+        row(name, *cosines.mean(axis=0), np.mean(cosines.min(axis=1) > 0.95))
+
+
 if __name__ == "__main__":
-    run(exact, convergence, variance, coverage, features)
+    run(exact, convergence, variance, coverage, features, strength, slices)

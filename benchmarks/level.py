@@ -62,11 +62,11 @@ class Replay(Statistic):
 
 
 def far_tail():
-    """The default test's closed-form law, against 400,000 orders of eight data sets."""
+    """The default test's closed-form law, against 8 million orders of 16 data sets."""
 
     def trial(law, n, d, rng):
         statistic, method = bound(*law(rng, (2, n, d)))
-        null = resample(statistic, method.plan.scheme, rng, 50_000).tested
+        null = resample(statistic, method.plan.scheme, rng, 500_000).tested
         return np.mean(statistic.law().tail(null)[:, None] <= levels, axis=0) / levels
 
     levels = np.array([1e-3, 1e-4, 1e-5])
@@ -75,7 +75,7 @@ def far_tail():
         for n, d in (100, 1), (200, 3):
             row(
                 f"{name}, n = {n}, d = {d}",
-                *repeat(partial(trial, LAWS[name], n, d), 8).mean(axis=0),
+                *repeat(partial(trial, LAWS[name], n, d), 16).mean(axis=0),
             )
 
 

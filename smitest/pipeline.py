@@ -55,6 +55,11 @@ def read_blocks(arguments: dict[str, Any], settings: Settings) -> Sample:
     return read_sample(arguments, missing=settings.missing, labels=labels)
 
 
+def once_read(settings: Settings, **changes: Any) -> Settings:
+    """Without the user's labels and covariates, which a sample holds from then on."""
+    return Settings(**vars(settings) | dict.fromkeys([*LABELS, "given", "time"]) | changes)
+
+
 def choose_statistic(test: str | type[Method], sample: Sample, settings: Settings) -> type[Method]:
     """The method of that name; "smi" leaves the choice to the option `estimator`."""
     if test == "smi":
@@ -70,8 +75,12 @@ def run_tests(
     sample: Sample,
     settings: Settings,
     designs: Iterable[Design] | None = None,
+    claim: str = "",
 ) -> list[IndependenceResult]:
-    """Run the named statistics on the same rows and the same resamples."""
+    """Run the named statistics on the same rows and the same resamples.
+
+    `claim` states the null hypothesis, where "x and y are independent" would not.
+    """
     methods, null = [choose_statistic(n, sample, settings) for n in names], choose_null(settings)
     with thread_limit(settings.n_jobs):
         plan = make_plan(sample, settings, designs)
@@ -86,7 +95,7 @@ def run_tests(
                 statistic_name=method.statistic_name,
                 method=settings.method,
                 design=plan.design,
-                hypothesis=plan.hypothesis,
+                hypothesis=claim + plan.proviso if claim else plan.hypothesis,
                 exact=plan.exact and null.exact,
                 seed=settings.rng,
                 data=replace(sample.describe(), nobs=used, n_unused=sample.nobs - used),
@@ -147,8 +156,7 @@ class Screener:
         """It is sent with every task, so it holds neither x, y nor the user's own labels."""
         blank = Block.of(np.empty((sample.nobs, 0)), Layout.of_numbers("", ()))
         shared = replace(sample, blocks=sample.blocks | {"x": blank, "y": blank})
-        read_already = dict.fromkeys([*LABELS, "given", "time"])
-        return cls(method, shared, Settings(**vars(settings) | read_already | {"progress": False}))
+        return cls(method, shared, once_read(settings, progress=False))
 
     @property
     def plain(self) -> bool:

@@ -47,13 +47,16 @@ def test(x, y):
     time.sleep(1000 if len(x) == 20 and x[0, 0] == FIRST else 0.002)
     return abs(x[0, 0]) % 1
 FIRST = draw(20, smitest.inputs.seeds.stream(0, "trial", 20, 20))[0][0, 0]
+if {backend!r} == "dask":
+    from distributed import Client
+    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
 with joblib.parallel_config(backend={backend!r}):
     options = dict(nobs=[20, 40], tests=test, n_trials=60, n_jobs=2, rng=0)
     smitest.power.power_study(draw, checkpoint={folder!r}, **options)
 """
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("backend", ["threading", "loky", "dask"])
 def test_a_kill_loses_only_the_task_in_flight(tmp_path, backend):
     command = [sys.executable, "-c", KILLED.format(backend=backend, folder=str(tmp_path))]
     with subprocess.Popen(command, start_new_session=True) as child:
@@ -125,6 +128,16 @@ def test_a_test_with_its_own_randomness_resumes_unless_it_changed(tmp_path, rng)
         assert np.array_equal(power.power_study("sine", **options).pvalues, first.pvalues)
     factor = 0
     assert table(power.power_study("sine", **options))["power"][0] == 1
+
+
+def test_a_shift_no_larger_than_a_tests_own_noise_is_noticed(tmp_path, rng):
+    def noisy(x, y):
+        return np.clip(pearson(x, y) + shift + rng.normal(0, 0.02), 0, 1)
+
+    shift, options = 0, SMALL | {"tests": noisy, "checkpoint": tmp_path, "n_trials": 50}
+    power.power_study("independent", **options)
+    shift = 0.02
+    assert "run anew" in power.power_study("independent", **options).notes[0]
 
 
 def test_damaged_and_short_files_cost_only_their_own_trials(tmp_path):

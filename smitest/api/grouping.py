@@ -7,17 +7,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..designs import LABELS
 from ..inputs.columns import Encoding
 from ..inputs.labels import read_groups
 from ..inputs.options import MAX_RESAMPLES, Settings, SmiOptions, takes_options
 from ..inputs.sample import MIN_ROWS, Block, Sample
 from ..inputs.tables import Layout
-from ..pipeline import read, read_call, run_tests
+from ..pipeline import once_read, read, read_call, run_tests
 from ..results.group_result import Compared, GroupResult
 from ..statistics.adaptive.variants import GroupMethod
 from ..statistics.method import Method
 
+_CLAIM = "x has the same distribution in all groups"
 _RESAMPLES_A_PAIR = 200  # times the pairs, so that a corrected p-value can reach 0.005
 _PAIR_HITS = 50  # at which a pair's test stops, with an error of a seventh in its p-value
 
@@ -59,29 +59,22 @@ def ksample_test(
     x, groups = (groups, x) if by_formula else (x, groups)
     sample = read(x, read_groups(groups), settings)
     statistic = GroupMethod if (test, settings.estimator) == ("smi", "adaptive") else test
-    (result,) = run_tests([statistic], sample, settings)
+    (result,) = run_tests([statistic], sample, settings, claim=_CLAIM)
 
     labels = sample["y"].layout.encodings[0].levels or ()
     variables = {"groups" if k == "y" else k: names for k, names in result.data.variables.items()}
-    hypothesis = result.hypothesis.replace(
-        "x and y are independent", "x has the same distribution in all groups,"
-    )
-    changes: dict[str, Any] = {
-        "hypothesis": hypothesis.rstrip(","),
-        "data": replace(result.data, variables=variables),
-    }
+    result = replace(result, data=replace(result.data, variables=variables))
     # The pairs are tested later, so they get their own copy of the data, and none of the user's.
     blocks = {name: replace(b, values=b.values.copy()) for name, b in sample.blocks.items()}
-    kept = Settings(**vars(settings) | dict.fromkeys([*LABELS, "given", "time"]))
-    compare = partial(_compare_pairs, statistic, replace(sample, blocks=blocks), kept)
-    return GroupResult(**vars(result) | changes, groups=labels, _compare=compare)
+    compare = partial(
+        _compare_pairs, statistic, replace(sample, blocks=blocks), once_read(settings)
+    )
+    return GroupResult(**vars(result), groups=labels, _compare=compare)
 
 
 def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Settings) -> Compared:
     y = sample["y"]
-    labels, indicators = y.layout.encodings[0].levels or (), np.zeros((sample.nobs, len(y.varying)))
-    indicators[:, y.varying] = y.values
-    codes = indicators[:, 0] if len(labels) == 2 else indicators.argmax(axis=1)
+    labels, codes = y.layout.encodings[0].levels or (), y.label_codes()
     pairs = list(itertools.combinations(range(len(labels)), 2))
     resamples = min(max(settings.n_resamples, _RESAMPLES_A_PAIR * len(pairs) - 1), MAX_RESAMPLES)
     if len(pairs) > 1:

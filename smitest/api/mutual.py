@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from ..designs import LABELS
-from ..inputs.formulas import Columns, read_names
+from ..inputs.formulas import Columns, add_covariates, read_names
 from ..inputs.options import SmiOptions, read_options, takes_options
 from ..inputs.sample import Sample
 from ..inputs.tables import read_table
@@ -55,11 +55,9 @@ def mutual_independence_test(blocks: Any, **options: Unpack[SmiOptions]) -> Mutu
     tests, names = SubsetTests([sample[key] for key in tables], sample, settings), list(named)
 
     best, strongest = tests.best, ", ".join(names[j] for j in tests.strongest.places)
-    null = "the blocks are mutually independent"
     changes = {
         "test": "SMI test of mutual independence",
         "statistic_name": f"{best.statistic_name} for {strongest}",
-        "hypothesis": best.hypothesis.replace("x and y are independent", null),
         "pvalue": tests.pvalue,
         "pvalue_interval": None,
         "exact": best.exact and len(names) == 2,
@@ -93,9 +91,7 @@ def _name_blocks(blocks: Any, columns: Columns | None, options: dict[str, Any]) 
     if isinstance(blocks, str):
         columns = columns or Columns(None)
         left, right, given = columns.terms(blocks)
-        if given and options.get("given") is not None:
-            raise TypeError("Give the covariates after | in the formula, or as given=; not both.")
-        options |= {"given": columns.evaluate(given)} if given else {}
+        add_covariates(options, columns.evaluate(given) if given else None)
         pairs = [(str(term), columns.evaluate([term])) for term in (*left, *right)]
     elif isinstance(blocks, Mapping | pd.DataFrame):
         pairs = [(str(name), block) for name, block in blocks.items()]

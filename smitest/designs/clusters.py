@@ -38,6 +38,7 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
         design=f"{len(groups):,} whole clusters" + f" {plan.design}" * (plan.strata is not None),
         hypothesis="a cluster's x values are independent of its y values, both in level and within "
         "it; clusters are independent of one another",
+        proviso=f"{plan.proviso}, with whole clusters as the independent units",
         free=False,
     )
     swappable = homes is not None and arrangements(homes) >= MIN_ARRANGEMENTS and not adjusted
@@ -97,10 +98,7 @@ def _swap(plan: Plan, clusters: NDArray, occasions: NDArray, rows: NDArray) -> P
 
 def _homes(clusters: Groups, strata: NDArray | None) -> NDArray | None:
     """Each cluster's stratum, or None if a cluster lies in several."""
-    if strata is None:
-        return np.zeros(len(clusters), np.intp)
-    homes = strata[clusters.rows[clusters.edges[:-1]]]
-    return homes if (homes[clusters.codes] == strata).all() else None
+    return np.zeros(len(clusters), np.intp) if strata is None else clusters.label_of_each(strata)
 
 
 def _on_shared_occasions(clusters: NDArray, occasions: NDArray, strata: NDArray | None) -> NDArray:

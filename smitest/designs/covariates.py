@@ -28,8 +28,11 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
         if is_discrete(z, cells):
             return stratify(plan, cells, "values of z", where)
         plan = replace(plan, hypothesis=f"x and y are independent {where}", nuisance=Nuisance())
+        plan = replace(plan, proviso=f", {where}")
     else:
-        plan = replace(plan, hypothesis=f"{where}, {plan.hypothesis}")
+        plan = replace(
+            plan, hypothesis=f"{where}, {plan.hypothesis}", proviso=f"{plan.proviso}, given z"
+        )
     assert plan.nuisance
     strata, smooth, linear = split_covariates(z, plan.strata)
     width = smooth.shape[1] + linear.shape[1]

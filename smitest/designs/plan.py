@@ -33,6 +33,7 @@ class Plan:
     scheme: Scheme
     design: str = "independent rows"
     hypothesis: str = "x and y are independent"
+    proviso: str = ""  # the design's part of that, for a test with a claim of its own
     scope: str = ""  # words for the values on which an estimate is taken
     notes: tuple[str, ...] = ()
     exact: bool = True

@@ -159,6 +159,7 @@ def _shuffle_blocks(plan: Plan, steps: NDArray, sizes: NDArray, shortest: int) -
         scheme=CircularBlocks(plan.strata, len(steps), length),
         design=f"time series, {how}{plan.design}",
         hypothesis="x and y are independent stationary series",
+        proviso=f"{plan.proviso}, as stationary series",
         partners=tuple(partners),
     )
 
@@ -180,6 +181,7 @@ def _regress_on_time(plan: Plan, steps: NDArray, smooth: NDArray, linear: NDArra
         plan,
         design=f"time series{plan.design}, adjusted for {adjusted}",
         hypothesis="x and y are independent series, apart from their trends and seasons",
+        proviso=f"{plan.proviso}, apart from trends and seasons",
         nuisance=replace(nuisance, blocks=partial(time_blocks, steps, plan.strata)),
         partners=_partners(plan, steps),
     )

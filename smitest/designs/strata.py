@@ -44,6 +44,7 @@ def stratify(plan: Plan, strata: NDArray, noun: str, where: str) -> Plan:
         scheme=WithinGroups(strata, len(strata)),
         design=design + f"; {alone:,} row(s) alone in theirs add nothing" * bool(alone),
         hypothesis=f"x and y are independent {where}",
+        proviso=f", {where}",
         scope=f", within {noun}",
         free=False,
         strata=strata,

@@ -4,6 +4,7 @@ An order gives, for each rank of x, the rank of y in that row.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,12 @@ KINDS = "trend", "U-shape", "spread", "shared spread", "other shape"
 HOLDS_ITS_OWN = 0.4  # the share of the strongest evidence at which a simpler kind is named
 CLEAR = 3.0  # standard errors by which the k-NN estimate must exceed the Gaussian one
 _KSG_VARIANCE = 1.5  # times 1 / (rows times neighbours), under independence
+
+
+class Information(NamedTuple):
+    nats: NDArray
+    by_knn: NDArray  # whether that is the k-NN estimate
+    correlations: NDArray  # a row for each of the first four `KINDS`
 
 
 def rank_order(u: NDArray, v: NDArray) -> NDArray:
@@ -43,18 +50,18 @@ def knn_information(orders: NDArray, k: int) -> NDArray:
     return ksg_information(SortedSlices(values, ranks, np.ones((2, 1))), 1, orders, k)[:, 0]
 
 
-def information(orders: NDArray) -> tuple[NDArray, NDArray]:
-    """In nats, and whether it is the k-NN estimate.
-
-    That is too noisy for a weak link, so a lower bound stands in unless it is clearly smaller: the
-    Gaussian information of the scores, or if that is clearly smaller too, of their sizes.
+def information(orders: NDArray) -> Information:
+    """The k-NN estimate is too noisy for a weak link, so a lower bound stands in unless it is
+    clearly smaller: the Gaussian information of the scores, or if that is clearly smaller too, of
+    their sizes.
     """
     n, knn = orders.shape[1], knn_information(orders, neighbour_count(orders.shape[1]))
-    trend, *others = _gaussian(_correlations(orders))
+    correlations = _correlations(orders)
+    trend, *others = _gaussian(correlations)
     curved = np.max(others, axis=0)
     gaussian = np.where(curved > trend + CLEAR**2 / (2 * n), curved, trend)
     clear = knn > gaussian + CLEAR * np.sqrt(knn_variance(n))
-    return np.where(clear, knn, gaussian), clear
+    return Information(np.where(clear, knn, gaussian), clear, correlations)
 
 
 def as_strength(nats: NDArray) -> NDArray:
@@ -64,8 +71,7 @@ def as_strength(nats: NDArray) -> NDArray:
 
 def describe(orders: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """Each link's place in `KINDS`, the sign of that kind, and its strength."""
-    nats = information(orders)[0]
-    signed = _correlations(orders)
+    nats, _, signed = information(orders)
     parts = _gaussian(signed)
     holds = parts >= HOLDS_ITS_OWN * np.maximum(parts.max(axis=0), nats)
     kinds = np.where(holds[0], 0, parts.argmax(axis=0))
@@ -74,7 +80,6 @@ def describe(orders: NDArray) -> tuple[NDArray, NDArray, NDArray]:
 
 
 def _correlations(orders: NDArray) -> NDArray:
-    """A row for each of the first four `KINDS`."""
     (scores, sizes), sums = _features(orders.shape[1]), np.empty((4, len(orders)))
     for out, f, g in zip(sums, (scores, sizes) * 2, (scores, scores, sizes, sizes), strict=True):
         paired_sums(f, g, orders, out)

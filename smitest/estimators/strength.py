@@ -114,7 +114,7 @@ def _information(u: NDArray, v: NDArray, strata: NDArray | None) -> tuple[float,
     Large strata are measured apart if that gives clearly more.
     """
     n, parts = len(u), large_strata(strata, len(u))
-    (nats,), (by_knn,) = links.information(links.rank_order(u, v))
+    (nats,), (by_knn,), _ = links.information(links.rank_order(u, v))
     variance, k = links.knn_variance(n), links.neighbour_count(n)
     if len(parts) > 1:
         each = [

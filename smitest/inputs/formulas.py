@@ -125,15 +125,22 @@ def read_sides(
     columns, rest = read_names(options, labels)
     if isinstance(x, str) and y is None:
         y, x, z = (columns or Columns(None)).sides(x)
-        if z is not None and rest.get("given") is not None:
-            raise TypeError("Give the covariates after | in the formula, or as given=; not both.")
-        rest |= {} if z is None else {"given": z}
+        add_covariates(rest, z)
     elif columns or isinstance(x, str):
         columns = columns or Columns(None)
         x, y = columns.named(x), columns.named(y)
     if y is None and needs_y:
         raise TypeError('Both x and y are needed, or a formula such as "y ~ x1 + x2" with data=.')
     return x, y, rest
+
+
+def add_covariates(options: dict[str, Any], z: pd.DataFrame | None) -> None:
+    """Those of a formula, if it has any."""
+    if z is None:
+        return
+    if options.get("given") is not None:
+        raise TypeError("Give the covariates after | in the formula, or as given=; not both.")
+    options["given"] = z
 
 
 def _parse(formula: str, available: list[str]) -> tuple[list[Any], list[Any], list[Any]]:

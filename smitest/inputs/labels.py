@@ -120,6 +120,11 @@ class Groups:
         """The mean of each observation's group."""
         return (self.sums(values) / self.sizes).take(self.codes, axis=-1)
 
+    def label_of_each(self, labels: NDArray) -> NDArray | None:
+        """From each observation's label, each group's; or None if a group has several."""
+        own = labels[self.rows[self.edges[:-1]]]
+        return own if (own[self.codes] == labels).all() else None
+
     def places(self) -> NDArray:
         """Each observation's position in its group."""
         return np.argsort(self.rows) - self.edges[self.codes]

@@ -39,6 +39,12 @@ class Block:
         varying[self.varying] = part.varying
         return Block(part.values, self.layout, varying)
 
+    def label_codes(self) -> NDArray:
+        """Each row's place among the levels, for a block that is one column of labels."""
+        indicators = np.zeros((len(self.values), len(self.varying)))
+        indicators[:, self.varying] = self.values
+        return indicators[:, 0] if len(self.varying) == 1 else indicators.argmax(axis=1)
+
     @property
     def names(self) -> list[str]:
         return [name for name, kept in zip(self.layout.names, self.varying, strict=True) if kept]

@@ -3,7 +3,7 @@
 from numpy.typing import NDArray
 
 from .lanes import pointer
-from .launch import kernel, routine
+from .launch import kernel, routine, share_of
 
 
 @routine
@@ -33,7 +33,6 @@ def group_products(
     Those are ``rows[edges[g] : edges[g + 1]]``.
     """
     groups = len(edges) - 1
-    items = len(orders) * groups
-    for item in range(worker * items // workers, (worker + 1) * items // workers):
+    for item in share_of(worker, workers, len(orders) * groups):
         b, g = item // groups, item % groups
         _add_products(x, y, rows[edges[g] : edges[g + 1]], orders[b], out[b, g])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat
-from .launch import inline, kernel, routine
+from .launch import inline, kernel, routine, share_of
 from .nearest import FAR, Many, scratch_size
 from .radii import PAD, deal_into_strips, find_radii, strip_size
 
@@ -136,7 +136,7 @@ def plane_estimates(
     margins, tables = np.empty((2, n + LANES)), np.empty((2, n // 2 + 3), np.int32)
     by_y = np.empty(size)
     indexed, x_grid, y_grid = -1, (0.0, 0.0), (0.0, 0.0)
-    for item in range(worker * m * batch // workers, (worker + 1) * m * batch // workers):
+    for item in share_of(worker, workers, m * batch):
         s, b = item // batch, item % batch
         _pair_ranks(x_ranks[s], y_ranks[s], orders[b], partners)
         deal_into_strips(xs[s], ys[s], partners, size, fill, strips)

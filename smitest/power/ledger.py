@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..inputs.checks import check_between, check_count
+from ..inputs.seeds import RandomSource, resolve_seed
 from ..results.power_result import PowerResult
 
 #: What a data set is drawn under.
@@ -27,6 +29,14 @@ class Terms(NamedTuple):
     seed: int
     alpha: float
     n_resamples: int
+
+    @classmethod
+    def checked(cls, rng: RandomSource, alpha: float, n_resamples: int) -> "Terms":
+        return cls(
+            resolve_seed(rng),
+            check_between("alpha", alpha),
+            check_count("n_resamples", n_resamples),
+        )
 
 
 class Place(NamedTuple):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..inputs.sample import warn
 from ..runtime.version import VERSION
@@ -17,7 +18,8 @@ from .sketches import same_sketch, sketch
 from .trials import Trials
 
 _DRAWS, _TESTS = 20, 4  # replayed for each cell, under the effect and under the null
-_RANDOM_TESTS, _RANDOM_SLACK = 30, 2.5  # replays of a random test; the gap allowed over their own
+_RANDOM_TESTS, _RANDOM_SLACK = 60, 2.0  # replays of a random test; the gap allowed over their own
+_LEANING = 3.5  # standard errors of a sign test
 _ROUNDING = 1e-4  # another processor sums the default test's float32 in another order
 
 
@@ -161,8 +163,7 @@ class Replay:
         ]
         for figure in "pvalue", "statistic":
             stored, first, second = np.array([[getattr(r, figure) for r in row] for row in rows]).T
-            slack = _RANDOM_SLACK * np.nansum(np.abs(first - second)) + 1e-9 * np.nansum(abs(first))
-            if np.nansum(np.abs(stored - first)) > slack:
+            if _differs(stored, first, second):
                 return False
         warn(
             f"The test {name!r} is random and takes no rng, so a slight edit to it cannot be told "
@@ -174,6 +175,16 @@ class Replay:
         version = Version(name, 0, VERSION)
         found = self.trials.run(self._known[place.cell], {place: [version]}, sketched=False)
         return found.records[version][place]
+
+
+def _differs(stored: NDArray, first: NDArray, second: NDArray) -> bool:
+    """Whether stored figures are further from two replays than chance allows, or lean one way."""
+    rounding = 1e-9 * np.abs(first)
+    gaps, own_gaps = np.abs(stored - first), np.abs(first - second)
+    above = np.sum(stored > np.maximum(first, second) + rounding)
+    below = np.sum(stored < np.minimum(first, second) - rounding)
+    further = np.nansum(gaps) > np.nansum(_RANDOM_SLACK * own_gaps + rounding)
+    return bool(further or abs(above - below) > _LEANING * math.sqrt(above + below))
 
 
 def _spread(places: list[Place], count: int) -> list[Place]:

@@ -158,6 +158,8 @@ class SimulatedPower:
     def _simulate(
         self, nobs: Any, grid: dict[str, Any], alpha: float, numbers: range
     ) -> PowerResult:
-        trials = Trials(self._draw, None, self._tests, Terms(self.seed, alpha, self._n_resamples))
+        trials = Trials(
+            self._draw, None, self._tests, Terms.checked(self.seed, alpha, self._n_resamples)
+        )
         cells = make_cells(self._draw, nobs, grid)
         return simulate(trials, cells, numbers, (EFFECT,), self._n_jobs, self._progress)

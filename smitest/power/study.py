@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..inputs.checks import check_between, check_count, check_flag, check_jobs, check_memory
-from ..inputs.seeds import RandomSource, resolve_seed
+from ..inputs.checks import check_count, check_flag, check_jobs, check_memory
+from ..inputs.seeds import RandomSource
 from ..results.power_result import PowerResult
 from ..runtime.progress import progress_bar
 from ..runtime.threads import thread_limit
@@ -89,9 +89,7 @@ def power_study(
     cells, numbers = make_cells(draws, nobs, grid), range(check_count("n_trials", n_trials))
     size = _RECORD_BYTES * 2 * len(cells) * len(numbers) * len(tests)
     check_memory(size, "This study", "Use fewer trials or a smaller grid.")
-    terms = Terms(
-        resolve_seed(rng), check_between("alpha", alpha), check_count("n_resamples", n_resamples)
-    )
+    terms = Terms.checked(rng, alpha, n_resamples)
     trials = Trials(draws, null, tests, terms)
     notes = _try_draws(trials, cells)
     store = None if checkpoint is None else Checkpoint(checkpoint)

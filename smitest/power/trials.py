@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..api.independence import smi_test
-from ..inputs.checks import check_between, check_count
 from ..inputs.seeds import stream
 from .arguments import OWN_TESTS, Draw, Suite
 from .ledger import BUILT_NULL, EFFECT, GIVEN_NULL, Cell, Ledger, Place, Record, Terms, Version
@@ -35,8 +34,7 @@ class Trials:
     terms: Terms
 
     def __post_init__(self) -> None:
-        alpha = check_between("alpha", self.terms.alpha)
-        count = check_count("n_resamples", self.terms.n_resamples)
+        _, alpha, count = self.terms
         if alpha * (count + 1) < 1 and any(isinstance(t, str) for t in self.tests.values()):
             raise ValueError(
                 f"With n_resamples={count} no p-value can reach alpha={alpha:g}; use "

@@ -12,18 +12,17 @@ from scipy.special import ndtri
 from ..designs.plan import Plan
 from ..estimators.averaging import Average, Estimation, quick_average, smi_estimation
 from ..estimators.sampling_error import fewest_rows, sampling_margins
+from ..estimators.search.space import standard_columns
 from ..estimators.strength import Strength, large_strata, measure_strength
 from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
 from ..inputs.sample import MIN_ROWS, Block, Sample, varying_columns
-from ..inputs.scaling import rescale, unit_rows
 from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
 _INTERVAL_POINTS, _INTERVAL_SLICES = 30_000, (8, 100)  # rows times slices, and bounds on slices
 _MOST_CLASSES = 12  # that a picture can show
-_CLIP = 4.0  # robust standard deviations, as in the test
 _ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
 
@@ -47,13 +46,8 @@ class Classes(NamedTuple):
         encoding, *others = block.layout.encodings
         if others or encoding.has_order or len(encoding.levels or ()) > _MOST_CLASSES:
             return None
-        values = block.values[rows]
-        codes = (
-            values[:, 0]
-            if encoding.width == 1
-            else np.flatnonzero(block.varying)[values.argmax(axis=1)]
-        )
-        return cls(block.layout.variables[0], list(map(str, encoding.levels or ())), codes)
+        labels = list(map(str, encoding.levels or ()))
+        return cls(block.layout.variables[0], labels, block.label_codes()[rows])
 
 
 @dataclass(frozen=True)
@@ -105,8 +99,7 @@ class Excerpt:
         x, y = self._residuals(0)[x_columns], self._residuals(1)[y_columns]
         if not (varying_columns(x.T).all() and varying_columns(y.T).all()):
             return ""
-        x, y = (unit_rows(rescale(v.T, True).values.T.clip(-_CLIP, _CLIP)) for v in (x, y))
-        correlations = x @ y.T
+        correlations = standard_columns(x.T, ranked=False) @ standard_columns(y.T, ranked=False).T
         i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
         (x_name,), (y_name,) = self.names.at([x_columns[i]], [y_columns[j]])
         return f" {y_name} {'rises' if correlations[i, j] > 0 else 'falls'} as {x_name} rises."

@@ -24,6 +24,7 @@ from ..results.independence_result import IndependenceResult
 from ..runtime.progress import progress_bar
 from ..statistics.adaptive.variants import ProductMethod
 
+_CLAIM = "the blocks are mutually independent"
 _ALL_SETS = 7  # blocks, past which only pairs, triples and all of them are tested
 _PAIRS, _ALL_PAIRS, _JOINT = 0.45, 0.2, 0.35  # shares of the level
 _FINE = 0.4  # of a set's share, for its sizes and waves
@@ -85,11 +86,11 @@ class SubsetTests:
         members, settings = [self._blocks[j] for j in look.places], self._finer(look, number)
         try:
             if len(members) == 2:
-                return run_tests(["smi"], self._paired(*members), settings)[0]
+                return run_tests(["smi"], self._paired(*members), settings, claim=_CLAIM)[0]
             *rest, last = (self._features(j, len(members), look.fine) for j in look.places)
             sample = self._paired(_block("x", *products([last])), _block("y", *products(rest)))
             designs = DESIGNS | {"duplicates": partial(_without_copies_of, members)}
-            return run_tests([ProductMethod], sample, settings, designs.values())[0]
+            return run_tests([ProductMethod], sample, settings, designs.values(), _CLAIM)[0]
         except ValueError as error:
             names = " and ".join(block.layout.argument for block in members)
             raise ValueError(f"In the test of {names}: {error}") from None

@@ -144,8 +144,8 @@ def from_pilot(
 
 
 def _of_clusters(x: NDArray, y: NDArray, strata: NDArray, clusters: Groups) -> Pilot:
-    homes = strata[clusters.rows[clusters.edges[:-1]]]
-    if len(clusters) < _FEWEST_CLUSTERS or (homes[clusters.codes] != strata).any():
+    homes = clusters.label_of_each(strata)
+    if len(clusters) < _FEWEST_CLUSTERS or homes is None:
         raise ValueError(
             f"A pilot needs at least {_FEWEST_CLUSTERS} clusters, each within one stratum."
         )
