@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from smitest.kernels import products
 from smitest.kernels.abreast import PAIR, PROGRESS
 from smitest.kernels.graphs import edge_products, nearest_rows
+from smitest.kernels.matrices import stacked_products
 from smitest.kernels.overlaps import OVERLAP_RUNS, SIDE, window_overlaps
 from smitest.kernels.windows import window_sums
 from smitest.statistics.adaptive.boards import Batch
@@ -70,6 +71,17 @@ def test_products(rng, n, dx, dy):
     squares = np.linalg.svd(matrices, compute_uv=False) ** 2
     powers = (squares / squares[:, :1]) ** 16
     assert_allclose(out[:COUNT], np.sum(squares * powers, axis=1) / powers.sum(axis=1), 2e-3, 1e-4)
+
+
+@given(generators, st.integers(2, 70))
+def test_stacked_products(rng, n):
+    a, b = rng.standard_normal((2, n, n, 8), np.float32)
+    a = np.pad(a * np.tri(n, dtype=np.float32)[:, :, None], ((0, 0), (0, 3), (0, 0)))
+    batch = some_orders(rng, n)
+    expected = [np.sum(a[:, :n] * b[order][:, order], axis=(0, 1))[:7] for order in batch.orders]
+    check(
+        rng, batch, expected, lambda *to: stacked_products(a, b, batch.forward, batch.backward, *to)
+    )
 
 
 @given(generators, st.integers(4, 300))

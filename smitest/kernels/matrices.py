@@ -1,9 +1,11 @@
 """Inner products of a vector, or a symmetric matrix, with another that is reordered."""
 
+import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import pointer
-from .launch import kernel, routine
+from .abreast import offer
+from .lanes import LANES, WIDE, load, load_wide, multiply_add, pointer, splat, store
+from .launch import clear, kernel, routine, share_of
 
 
 @routine
@@ -42,3 +44,50 @@ def paired_sums(
         for i in range(f.size):
             result += left[i] * right[row[i]]
         out[k] = result
+
+
+@routine
+def _add_row_products(a: NDArray, b: NDArray, places: NDArray, i: int, sums: NDArray) -> None:
+    """Of a stack's row i, up to its diagonal, with the entries at `places` in another's row."""
+    left, right, place = pointer(a), pointer(b), pointer(places)
+    p = q = r = s = splat(np.float32(0.0))
+    for j in range(0, i + 1, 4):
+        at = j * LANES
+        p = multiply_add(load(left, at), load(right, place[j]), p)
+        q = multiply_add(load(left, at + LANES), load(right, place[j + 1]), q)
+        r = multiply_add(load(left, at + 2 * LANES), load(right, place[j + 2]), r)
+        s = multiply_add(load(left, at + 3 * LANES), load(right, place[j + 3]), s)
+    store(pointer(sums), 0, load(pointer(sums), 0) + ((p + q) + (r + s)))
+
+
+@kernel
+def stacked_products(
+    worker: int,
+    workers: int,
+    a: NDArray,
+    b: NDArray,
+    orders: NDArray,
+    inverses: NDArray,
+    scales: NDArray,
+    board: NDArray,
+) -> None:
+    """Offer for view v the sum of ``a[i, j, v] * b[order[i], order[j], v]``.
+
+    Both are stacks of LANES matrices. `a` is 0 above its diagonal, and has three spare columns.
+    """
+    n = len(a)
+    places, sums = np.zeros((WIDE, n + 3), np.int32), np.empty((WIDE, LANES), np.float32)
+    values = np.empty(WIDE, np.float32)
+    for group in share_of(worker, workers, len(orders)):
+        clear(sums)
+        for i in range(n):
+            for lane in range(WIDE):
+                places[lane, i] = LANES * orders[group, i, lane]
+        for row in range(n):  # a row of b is read out of order, so it stays in cache for all lanes
+            for lane in range(WIDE):
+                i = inverses[group, row, lane]
+                _add_row_products(a[i], b[row], places[lane], i, sums[lane])
+        for view in range(len(board)):
+            for lane in range(WIDE):
+                values[lane] = sums[lane, view]
+            offer(board, scales, group, view, 0, load_wide(pointer(values), 0))

@@ -32,30 +32,20 @@ def add_row(sums: Any, data: Any, at: int) -> Any:
     )
 
 
-@routine
-def _running_sums(
-    members: NDArray, bounds: NDArray, block: NDArray, fresh: bool, table: NDArray
-) -> None:
-    """Add to each row of the table, or if `fresh` set it to, the sum up to the end of that cell."""
-    row, bound, value, out = pointer(members), pointer(bounds), pointer(block), pointer(table)
-    sums = zeros(), zeros(), zeros(), zeros()
-    for cell in range(bounds.size - 1):
-        for i in range(np.intp(bound[cell]), np.intp(bound[cell + 1])):
-            sums = add_row(sums, value, np.intp(row[i]) * QUAD)
-        a, b, c, d = sums if fresh else add_row(sums, out, cell * QUAD)
-        store(out, cell * QUAD, a)
-        store(out, cell * QUAD + WIDE, b)
-        store(out, cell * QUAD + 2 * WIDE, c)
-        store(out, cell * QUAD + 3 * WIDE, d)
+@inline
+def _load_row(data: Any, at: int) -> Any:
+    return (
+        load_wide(data, at),
+        load_wide(data, at + WIDE),
+        load_wide(data, at + 2 * WIDE),
+        load_wide(data, at + 3 * WIDE),
+    )
 
 
 @inline
-def _add_squares(sums: Any, table: Any, high: int, low: int) -> Any:
-    """Of the differences between two rows of the table."""
-    a = load_wide(table, high) - load_wide(table, low)
-    b = load_wide(table, high + WIDE) - load_wide(table, low + WIDE)
-    c = load_wide(table, high + 2 * WIDE) - load_wide(table, low + 2 * WIDE)
-    d = load_wide(table, high + 3 * WIDE) - load_wide(table, low + 3 * WIDE)
+def _add_squares(sums: Any, high: Any, low: Any) -> Any:
+    """Of the differences between two running sums."""
+    a, b, c, d = high[0] - low[0], high[1] - low[1], high[2] - low[2], high[3] - low[3]
     return (
         multiply_add(a, a, sums[0]),
         multiply_add(b, b, sums[1]),
@@ -65,33 +55,51 @@ def _add_squares(sums: Any, table: Any, high: int, low: int) -> Any:
 
 
 @inline
-def _square_runs(table: Any, cells: int, run: int) -> Any:
-    """For runs of so many cells, and of two. The table starts with `run` rows of zeros."""
-    long = short = zeros(), zeros(), zeros(), zeros()
-    last = (run + cells - 1) * QUAD
-    for at in range(run * QUAD, last + QUAD, QUAD):
-        long = _add_squares(long, table, at, at - run * QUAD)
-        short = _add_squares(short, table, at, at - 2 * QUAD)
-    for at in range(cells * QUAD, last, QUAD):
-        long = _add_squares(long, table, last, at)
-    return long, _add_squares(short, table, last, last - QUAD)
+def _square_runs(
+    row: Any, ends: Any, cells: int, run: int, block: Any, fresh: bool, table: Any
+) -> Any:
+    """The squared totals of the runs of so many cells, and of two, once this block is counted in.
+
+    After `run` rows of zeros, the table keeps the running sum at the end of each cell.
+    """
+    sums = long = short = last = before = zeros(), zeros(), zeros(), zeros()
+    i = np.intp(0)
+    for cell in range(cells):
+        while i < ends[cell + 1]:
+            sums, i = add_row(sums, block, np.intp(row[i]) * QUAD), i + 1
+        at = (run + cell) * QUAD
+        total = sums if fresh else add_row(sums, table, at)
+        long = _add_squares(long, total, _load_row(table, cell * QUAD))
+        short, before, last = _add_squares(short, total, before), last, total
+        for j in range(4):
+            store(table, at + j * WIDE, total[j])
+    for cell in range(cells, cells + run - 1):
+        long = _add_squares(long, last, _load_row(table, cell * QUAD))
+    return long, _add_squares(short, last, before)
 
 
 @routine
 def _offer_runs(
-    table: NDArray,
-    cells: int,
+    members: NDArray,
+    bounds: NDArray,
     run: int,
-    pair: int,
-    used: int,
+    block: NDArray,
+    fresh: bool,
+    table: NDArray,
+    pairs: tuple[int, int],
     group: int,
     scales: NDArray,
     board: NDArray,
 ) -> None:
-    long, short = _square_runs(pointer(table), cells, run)
-    for j in range(used):
-        offer(board, scales, group, 0, pair + j, long[j])
-        offer(board, scales, group, 1, pair + j, short[j])
+    """`pairs` gives the first one's number, and how many of the four to offer."""
+    row, ends, cells = pointer(members), pointer(bounds), bounds.size - 1
+    if fresh:  # so that the loop need not ask
+        long, short = _square_runs(row, ends, cells, run, pointer(block), True, pointer(table))
+    else:
+        long, short = _square_runs(row, ends, cells, run, pointer(block), False, pointer(table))
+    for j in range(pairs[1]):
+        offer(board, scales, group, 0, pairs[0] + j, long[j])
+        offer(board, scales, group, 1, pairs[0] + j, short[j])
 
 
 @kernel
@@ -121,20 +129,17 @@ def window_sums(
         for q in range(len(features)):
             for start in range(0, n, ROWS):
                 gather(features[q], orders[group][start : start + ROWS], block)
+                ready = min(4, count - 4 * q) if start + ROWS >= n else 0
                 for s in range(m):
-                    rows, sums = members[s][start:], tables[s * kept + run * QUAD :]
-                    _running_sums(rows, bounds[s, start // ROWS], block, start == 0, sums)
-                    if start + ROWS >= n:
-                        _offer_runs(
-                            tables[s * kept :],
-                            cells,
-                            run,
-                            s * count + 4 * q,
-                            min(4, count - 4 * q),
-                            group,
-                            scales,
-                            board,
-                        )
+                    rows, ends, pairs = (
+                        members[s][start:],
+                        bounds[s, start // ROWS],
+                        (s * count + 4 * q, ready),
+                    )
+                    table = tables[s * kept :]
+                    _offer_runs(
+                        rows, ends, run, block, start == 0, table, pairs, group, scales, board
+                    )
 
 
 @kernel

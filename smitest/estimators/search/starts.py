@@ -12,6 +12,7 @@ from ...inputs.scaling import unit_rows
 from ...inputs.seeds import fixed_stream
 from ...kernels.lanes import LANES
 from ...kernels.scanning import CELLS, REACH, STEPS, scan_slices
+from ...runtime.threads import side_by_side
 from .climbing import Starts, soft_signs, waves
 from .space import Space, distinct
 
@@ -21,6 +22,7 @@ _SCAN_WORK, _PAIR_WORK, _MOST_PAIR_WORK = 4e7, 1e9, 1e10  # multiplications
 _MOST_RANDOM, _MOST_TARGETS, _MOST_FOR_TRIPLES = 1500, 24, 12
 _MOST_FOR_RANDOM, _MOST_FOR_DIAGONALS, _MOST_FOR_SQUARES = 12, 32, 40
 _PAIR_CELLS = 2**20  # products of waves that are held at once
+_TWO_THREAD_WORK = 200_000  # rows times pairs of columns
 _KEPT = 2  # scanned directions, by each of two measures
 _CELL_OF = (CELLS * ndtr(REACH * np.linspace(-1, 1, 2 * STEPS + 1)[1::2])).astype(np.uint8)
 
@@ -29,15 +31,25 @@ def all_starts(x: Space, y: Space, products: bool) -> Iterator[tuple[Starts, boo
     """Each with whether it can climb."""
     pairs = list(_column_pairs(x, y))
     yield from ((starts, False) for starts in pairs)
-    for a, b, turn in (x, y, lambda starts: starts), (y, x, _swapped):
-        if len(a) > 1:
-            yield turn(_scanned(a, b)), True
-            yield from ((turn(starts), False) for starts in (_products(a, b) if products else ()))
+    wide = x.columns.size * len(y) >= _TWO_THREAD_WORK
+    of_x, of_y = side_by_side(_one_sided, [(x, y, products), (y, x, products)], wide)
+    yield from of_x
+    yield from ((_swapped(starts), climbs) for starts, climbs in of_y)
     leads = [_linear(x, y), _squared(x, y), _squared(y, x)[::-1]]
     leads += [(a, b) for a in x.odd for b in y.odd]
     leads += [(starts.x[0], starts.y[0]) for starts in pairs if max(starts.waves) <= BENT]
     theta, phi = map(np.array, zip(*leads, strict=True))
     yield Starts(theta, phi, (BENT, BENT), 2 * (len(x.white) + len(y.white))), True
+
+
+def _one_sided(x: Space, y: Space, products: bool) -> list[tuple[Starts, bool]]:
+    """Those in which several columns of x predict y."""
+    if len(x) == 1:
+        return []
+    return [
+        (_scanned(x, y), True),
+        *((starts, False) for starts in (_products(x, y) if products else ())),
+    ]
 
 
 def _swapped(starts: Starts) -> Starts:
@@ -104,20 +116,25 @@ def _column_pairs(x: Space, y: Space) -> Iterator[Starts]:
     count = int(np.clip(np.sqrt(_PAIR_WORK / x.columns.size / len(y)), 1, WAVY))
     n = x.columns.shape[1]
     fineness = ((1, 1), (BENT, BENT), (WAVY, PLAIN), (PLAIN, WAVY), (WAVY, WAVY))
-    best = {(min(k, count), min(m, count)): (0.0, 0, 0) for k, m in sorted(fineness)}
+    levels = list(dict.fromkeys((min(k, count), min(m, count)) for k, m in sorted(fineness)))
     b = unit_rows(waves(y.columns, count).reshape(-1, n))
-    # Each fineness sums the squared products of the first k waves of x with the first m of y.
-    firsts = np.array(
-        [np.outer(np.arange(count) < k, np.arange(count) < m) for k, m in best], np.float32
-    )
-    for first in range(0, len(x), band := max(1, _PAIR_CELLS // (len(b) * count))):
+    # Each level sums the squared products of the first k waves of x with the first m of y.
+    orders = np.arange(count)
+    firsts = np.array([np.outer(orders < k, orders < m).ravel() for k, m in levels], np.float32)
+    band = max(1, _PAIR_CELLS // (len(b) * count))
+
+    def best_in_band(first: int) -> list[tuple[float, int, int]]:
         a = unit_rows(waves(x.columns[first : first + band], count).swapaxes(0, 1).reshape(-1, n))
         products = (a @ b.T).reshape(-1, count * count, len(y))
-        sums = firsts.reshape(len(best), -1) @ np.square(products, out=products)
-        for place, level in enumerate(best):
-            i, j = divmod(int(sums[:, place].argmax()), len(y))
-            best[level] = max(best[level], (sums[i, place, j], first + i, j))
-    for level, (_, i, j) in best.items():
+        sums = (firsts @ np.square(products, out=products)).swapaxes(0, 1)
+        places = (divmod(int(level.argmax()), len(y)) for level in sums)
+        return [(level[i, j], first + i, j) for level, (i, j) in zip(sums, places, strict=True)]
+
+    bands = side_by_side(
+        best_in_band, [(first,) for first in range(0, len(x), band)], worthwhile=True
+    )
+    for level, found in zip(levels, zip(*bands, strict=True), strict=True):
+        _, i, j = max(found)
         yield Starts(_axes(len(x), [i]), _axes(len(y), [j]), level, 2 * log(len(x) * len(y)))
 
 

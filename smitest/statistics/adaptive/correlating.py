@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from ...inputs.labels import Groups
 from ...inputs.scaling import unit_rows
+from ...kernels.lanes import LANES
+from ...kernels.matrices import stacked_products
 from ...kernels.products import (
     single_products,
     stratum_products,
@@ -22,6 +24,7 @@ from .views import NAMED, leading
 _MOST_COMPONENTS, _ROWS_A_COMPONENT, _LEAST_VARIANCE = 64, 6, 0.05
 _MOST_LEVERAGE = 30.0  # times the rows, less twice the components: more breaks the law below
 _TRACY_WIDOM = -1.2065, 1.268, 0.2935  # its mean, spread and skewness
+_PAIR_COST = 0.3  # nanoseconds for each cell of the stacked matrices
 _VARYING_COLUMNS = 32  # a side's, that can be named as carrying a link that varies
 
 
@@ -30,7 +33,11 @@ def _product_cost(x_count: int, y_quads: int) -> float:
 
 
 class ProductViews(Scorer):
-    """Squared correlations between kinds of features, summed over all pairs of features."""
+    """Squared correlations between kinds of features, summed over all pairs of features.
+
+    That is also the inner product of two matrices of the rows' likeness, which is quicker where the
+    features are many and the rows few.
+    """
 
     def __init__(self, x: Side, y: Side, names: list[Name]) -> None:
         self._x, self._y, self.names = x, y, names
@@ -43,8 +50,14 @@ class ProductViews(Scorer):
         moments = crossed_moments(pairs[:, :1], pairs[:, 1:], x.tamed.shape[1])
         self._scale(moments)
         self.skew, self.row_cost = moments[2, 0, 0], _product_cost(count, len(self._y_quads))
+        self._stacks, pair_cost = None, _PAIR_COST * x.tamed.shape[1]
+        if pair_cost < self.row_cost and len(names) <= LANES:
+            self._stacks, self.row_cost = _stacks(x, y, names), pair_cost
 
     def write(self, batch: Batch, board: NDArray) -> None:
+        if self._stacks:
+            stacked_products(*self._stacks, batch.forward, batch.backward, self._scales, board)
+            return
         x, y, weights = self._x.features.quads, self._y_quads, (self._x_weights, self._y_weights)
         summed_products(x, y, *weights, batch.forward, self._scales, board)
 
@@ -128,6 +141,17 @@ class StratumViews(Scorer):
         squares = sums**2 @ self._weights[:-1] - sums.sum(axis=2) ** 2 * self._weights[-1]
         i, j = leading(squares.sum(axis=1)), leading(squares.sum(axis=0))
         return self._x.searched[i], self._y.searched[j]
+
+
+def _stacks(x: Side, y: Side, names: list[Name]) -> tuple[NDArray, NDArray]:
+    """Each view's matrices, as `stacked_products` takes them."""
+    n = x.tamed.shape[1]
+    stacks = np.zeros((n, n + 3, LANES), np.float32), np.zeros((n, n, LANES), np.float32)
+    lower = 2 * np.tri(n, dtype=np.float32) - np.eye(n, dtype=np.float32)  # counts each pair twice
+    for view, kinds in enumerate(names):
+        a, b = x.features.of_kind(kinds[0]), y.features.of_kind(kinds[1])
+        stacks[0][:, :n, view], stacks[1][:, :, view] = a.T @ a * lower, b.T @ b
+    return stacks
 
 
 def _orthonormal(components: NDArray) -> NDArray:
