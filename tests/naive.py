@@ -278,8 +278,21 @@ def contrasts(values, widths):
     return [max(gain(cut, width) for width in widths) for cut in range(1, len(values))]
 
 
-def group_products(x, y, groups, order):
-    return np.array([x[groups == g].T @ y[order][groups == g] for g in range(groups.max() + 1)])
+def group_products(x, y, groups):
+    return [x[groups == g].T @ y[groups == g] for g in range(groups.max() + 1)]
+
+
+def group_scores(x_gains, y_gains, ranks, free):
+    def surprise(value, df):
+        ratio = np.maximum(value / df, 1)
+        excess = df * (ratio - 1)
+        return (excess - df * np.log(ratio) + np.log(1 + np.pi * (excess + 1) ** 2 / df)) / 2
+
+    bartlett = np.where(ranks < free - 2, free - ranks / 2 - 1, 0)
+    x, y = (-bartlett * np.log(1 - gains.max(axis=0)) for gains in (x_gains, y_gains))
+    alone = surprise(np.maximum(x, y), ranks) - np.log(len(x_gains) + len(y_gains))
+    together = surprise(x + y, 2 * ranks) - np.log(len(x_gains) * len(y_gains))
+    return np.maximum(alone, together) - 0.7 * np.log(ranks), surprise(np.minimum(x, y), ranks)
 
 
 def flipped_products(x, y, design, clusters):

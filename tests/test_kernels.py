@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.interpolate import BSpline
 from scipy.stats import chisquare
 
+from smitest.designs.regression.ridges import cubic_splines
 from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.search import climbing
@@ -21,6 +23,7 @@ from smitest.kernels.group_sums import group_products
 from smitest.kernels.jumps import sharpest_jump
 from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
+from smitest.kernels.significance import score_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
 from smitest.resampling.schemes import WithinGroups
 
@@ -174,11 +177,27 @@ def test_spline_gains(rng, law, n, intervals, width):
 
 @given(generators, st.integers(1, 90), st.integers(1, 20), st.integers(1, 20))
 def test_group_products(rng, n, dx, dy):
-    x, y, orders = rng.standard_normal((n, dx)), rng.standard_normal((n, dy)), some_orders(rng, n)
-    groups = Groups(crossed(rng.integers(7, size=n)))
-    out = np.zeros((3, len(groups), dx, dy))
-    group_products(x, y, groups.rows, groups.edges, orders, out)
-    assert_allclose(out, [naive.group_products(x, y, groups.codes, o) for o in orders], atol=1e-12)
+    x, y = rng.standard_normal((n, dx)), rng.standard_normal((n, dy))
+    groups = Groups(crossed(rng.integers(5, size=n)))
+    group_products(x, y, groups.rows, groups.edges, out := np.zeros((len(groups), dx, dy)))
+    assert_allclose(out, naive.group_products(x, y, groups.codes), atol=1e-12)
+
+
+@given(generators, st.integers(1, 40))
+def test_spline_values(rng, intervals):
+    places, knots = np.append(rng.random(30), [0, 1]), np.arange(-3, intervals + 4) / intervals
+    curves = BSpline(knots, 6 * np.eye(intervals + 3), 3)
+    for slopes in False, True:
+        assert_allclose(
+            cubic_splines(places, intervals, slopes).T, curves(places, slopes), atol=1e-9
+        )
+
+
+@given(generators, st.integers(1, 5), st.integers(1, 5), st.integers(3, 500))
+def test_score_groups(rng, n_x, n_y, free):
+    x, y, ranks = rng.random((n_x, 9)) ** 4, rng.random((n_y, 9)) ** 4, rng.uniform(1, 30, 9)
+    score_groups(x, y, ranks, free, out := np.empty((2, 9)))
+    assert_allclose(out, naive.group_scores(x, y, ranks, free), atol=1e-9)
 
 
 @given(generators, st.integers(1, 300), st.sampled_from([8, 24]))

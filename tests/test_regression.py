@@ -11,7 +11,7 @@ from smitest.designs.regression.basis import Basis
 from smitest.designs.regression.fitting import Regression, regress
 from smitest.designs.regression.multiplying import Adjustment
 from smitest.inputs.labels import crossed
-from smitest.resampling.flips import Signs
+from smitest.resampling.flips import Signs, as_signs
 
 SHAPES = {
     "wave": lambda z: 2 * np.sin(6 * z[0]),
@@ -61,4 +61,5 @@ def test_signs_are_fair_and_do_not_depend_on_the_batches():
     whole = Signs(70).draw(np.random.default_rng(0), 2000)
     rng = np.random.default_rng(0)
     assert np.array_equal(whole, np.vstack([Signs(70).draw(rng, size) for size in (3, 1997)]))
-    assert np.abs(whole.T.astype(float) @ whole / 2000 - np.eye(70)).max() < 0.11
+    signs = as_signs(whole, 70)
+    assert np.abs(signs.T @ signs / 2000 - np.eye(70)).max() < 0.11

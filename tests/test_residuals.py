@@ -58,7 +58,7 @@ def test_the_refit_agrees_with_statsmodels(rng, name):
     first = fitted(name, np.random.default_rng(1))
     model, shuffled = Generalised(first), rng.permutation(400)
     response = first.model.endog[np.where(np.arange(400) % 4, np.arange(400), shuffled)]
-    linear, _ = model._fit(response, np.arange(400), model._linear, model._dispersion)
+    (linear,), _ = model._fit(response[None], np.arange(400), model._linear, model._dispersion)
     first.model.endog = response
     second = first.model.fit(disp=0, start_params=first.params)
     assert_allclose(linear - model._offset, first.model.exog @ second.params[:2], atol=2e-3)

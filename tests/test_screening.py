@@ -210,3 +210,25 @@ def test_a_screen_over_lags(rng):
     row = frame.summary_frame(top=1).iloc[0]
     assert (row.name, row["lag"], row["direction"]) == (1, 2, "positive")
     assert row["strength"] > 0.6
+
+
+@pytest.mark.parametrize("target", ["numbers", "cases", "none"])
+def test_columns_with_gaps_share_a_null_and_stay_the_single_tests(rng, target):
+    x = rng.standard_normal((150, 12 if target == "none" else 60))
+    y = np.abs(x[:, 0]) + rng.standard_normal(150) / 3
+    x[rng.integers(150, size=(3, x.shape[1])), np.arange(x.shape[1])], y[7] = np.nan, np.nan
+    y = {"numbers": y, "cases": np.sign(y - 0.8), "none": None}[target]
+    frame = screen(x, y, rng=0).summary_frame()
+    assert frame["reject"].iloc[0] == (y is not None)
+    for key, row in frame.iloc[::3].iterrows():
+        sides = x[:, key].T if y is None else (x[:, key], y)
+        single = smitest.smi_test(*sides, missing="drop", rng=0)
+        assert row["statistic"] == pytest.approx(single.statistic, abs=2e-4, rel=1e-4)
+        assert row["pvalue"] == pytest.approx(single.pvalue, abs=0.005 + single.pvalue)
+        assert (row["nobs"], row["strength"]) == (single.nobs, pytest.approx(single.strength))
+
+
+def test_gaps_keep_the_level(rng):
+    x, y = rng.exponential(size=(120, 4000)), rng.standard_normal(120)
+    found = screen(np.where(rng.random(x.shape) < 0.03, np.nan, x), y, rng=0)
+    assert np.mean(found.summary_frame()["pvalue"] <= 0.05) == pytest.approx(0.045, abs=0.015)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.labels import crossed, group_codes
+from ..inputs.labels import crossed, group_codes, starts_untied
 from ..inputs.options import Settings
 from ..inputs.sample import Sample
 from .plan import Plan
@@ -40,9 +40,9 @@ def are_whole(values: NDArray, axis: int | None = None) -> NDArray:
 
 def _has_copies(x: NDArray, y: NDArray) -> bool:
     """Whether rows repeat, and ties within a side are too rare to explain it."""
-    if (x_codes := group_codes(x)).max() + 1 == len(x):
+    if starts_untied(x) or starts_untied(y):
         return False
-    y_codes = group_codes(y)
+    x_codes, y_codes = group_codes(x), group_codes(y)
     counts = np.bincount(crossed(x_codes, y_codes))
     if len(counts) < 10 or np.count_nonzero(counts > 1) < max(3, len(counts) / 50):
         return False

@@ -27,7 +27,8 @@ def even_steps(column: NDArray) -> NDArray | None:
     if len(gaps) < 2:
         return None
     gaps = _in_steps(gaps)
-    return count_steps(column) if np.quantile(np.abs(gaps - gaps.round()), 0.9) < _UNEVEN else None
+    on_grid = np.count_nonzero(np.abs(gaps - gaps.round()) < _UNEVEN)
+    return count_steps(column) if on_grid >= 0.9 * len(gaps) else None
 
 
 def rows_later(steps: NDArray, series: NDArray | None, lag: int) -> NDArray:
@@ -38,5 +39,5 @@ def rows_later(steps: NDArray, series: NDArray | None, lag: int) -> NDArray:
 
 
 def _in_steps(gaps: NDArray) -> NDArray:
-    short = np.quantile(gaps, 0.1, method="lower")
+    short = np.sort(gaps)[(len(gaps) - 1) // 10]
     return gaps / gaps[np.abs(gaps / short - 1) <= _UNEVEN].mean()

@@ -37,8 +37,8 @@ class GaussianModel:
         centred = [(block - block.mean(axis=0)) / np.sqrt(n - 1) for block in blocks]
         if sum(widths) > min(n, 512):
             return cls(centred, measure, slice_dim)
-        covariance = np.block([[a.T @ b for b in centred] for a in centred])
-        return cls.of_covariance(covariance, widths, measure, slice_dim)
+        joint = np.hstack(centred)
+        return cls.of_covariance(joint.T @ joint, widths, measure, slice_dim)
 
     @property
     def grid_cost(self) -> float:

@@ -13,7 +13,7 @@ from ..kernels.sorting import padded_columns, sort_projections
 from ..runtime.threads import thread_count
 from .margins import even_out
 
-_BATCH_POINTS = 2**18  # a few megabytes, and a few hundredths of a second
+_BATCH_POINTS = 2**19  # a dozen megabytes, and a few hundredths of a second
 _TIE_DRAWS = 16  # which cut the noise of breaking ties to a quarter
 
 

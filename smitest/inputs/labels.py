@@ -78,16 +78,21 @@ def read_time(data: Any) -> Table:
 
 def group_codes(values: NDArray) -> NDArray:
     """Number the distinct rows of `values` in order of first appearance."""
-    codes = np.zeros(len(values), np.intp)
-    first = np.sort(values[:, 0]) if values.size else codes
-    if (first[1:] > first[:-1]).all() and values.size:  # as is usual for measurements
+    if starts_untied(values):
         return np.arange(len(values))
-    for column in values.T:
+    codes = np.zeros(len(values), np.intp)
+    for place, column in enumerate(values.T):
         own, levels = pd.factorize(column)
-        codes, groups = pd.factorize(codes * len(levels) + own)
+        codes, groups = pd.factorize(codes * len(levels) + own) if place else (own, levels)
         if len(groups) == len(values):
             break
     return codes
+
+
+def starts_untied(values: NDArray) -> bool:
+    """Whether the first column already tells the rows apart, as is usual for measurements."""
+    first = np.sort(values[:, :1], axis=None)
+    return bool(first.size and (first[1:] > first[:-1]).all())
 
 
 def group_members(groups: NDArray | None, n: int) -> list[NDArray]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .launch import kernel, routine
+from .launch import kernel, routine, share_of
 
 SHIFTS = 4  # grids, each offset by a fraction of a cell
 
@@ -40,7 +40,7 @@ def cell_sums(
     dims, m, n = values.shape
     cells, rows = np.zeros((2, n), np.int32), np.empty(n, np.int32)
     counts = np.zeros((n, 2), np.int32)
-    for s in range(worker, m, workers):
+    for s in share_of(worker, workers, m):
         for i in range(n):
             rows[ranks[0, s, i]] = i
         result = 0.0

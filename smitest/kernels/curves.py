@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store, total
-from .launch import clear, inline, kernel, routine
+from .launch import clear, inline, kernel, routine, share_of
 
 SQUASH = 0.85  # tanh of this multiple of a normal variable is nearly uniform
 _LEAST_CORRELATION, _LONGEST_STEP = 0.2, 0.5
@@ -133,7 +133,7 @@ def cosine_waves(
 ) -> None:
     """Set ``out[k, r]`` to wave k of row r."""
     waves = np.empty((2, len(out), mask.size), np.float32)
-    for r in range(worker, len(rows), workers):
+    for r in share_of(worker, workers, len(rows)):
         _waves(rows[r], mask, n, len(out), waves)
         for k in range(len(out)):
             _mix(out[k, r], 0.0, waves[0, k], 1.0)
@@ -162,7 +162,7 @@ def climb_slices(
     waves = np.empty((2, 2, most, mask.size), np.float32)
     fits = np.empty((2, 3, mask.size), np.float32)
     matrix, step = np.empty((most, most)), np.empty(last)
-    for s in range(worker, len(values), workers):
+    for s in share_of(worker, workers, len(values)):
         for count in range(counts[s, 2] + 1):
             for side in range(2):
                 factor = _standardise(values[s, side], mask, n)

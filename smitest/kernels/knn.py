@@ -179,5 +179,5 @@ def line_entropies(
     worker: int, workers: int, values: NDArray, k: int, digamma: NDArray, out: NDArray
 ) -> None:
     """Set ``out[s]`` to the Kozachenko-Leonenko entropy of the sorted ``values[s]``."""
-    for s in range(worker, len(values), workers):
+    for s in share_of(worker, workers, len(values)):
         out[s] = digamma[values.shape[1]] - digamma[k] + _mean_log_spacing(values[s], k)

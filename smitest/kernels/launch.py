@@ -97,7 +97,9 @@ def _launcher(share: Any) -> Any:
     arrays = numba.types.Tuple(signature.args[2:])
     kinds = numba.types.FunctionType(signature), numba.boolean[::1], arrays
     compiled = share.get_compile_result(signature)
-    share.get_compile_result = lambda _: compiled  # else every launch looks it up by type, twice
+    # Else every launch looks the share up by type, and then its address by name, twice each.
+    share.get_compile_result = lambda _: compiled
+    compiled.library.get_pointer_to_function = cache(compiled.library.get_pointer_to_function)
     launcher = _compiled(_all_shares, f"{share.__name__}_parallel", kinds, parallel=True)
     return launcher.get_overload(kinds)
 

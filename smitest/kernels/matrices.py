@@ -30,7 +30,7 @@ def inner_products(
     worker: int, workers: int, a: NDArray, b: NDArray, orders: NDArray, out: NDArray
 ) -> None:
     """Set ``out[k]`` to the sum of ``a[i, j] * b[orders[k, i], orders[k, j]]``."""
-    for k in range(worker, len(orders), workers):
+    for k in share_of(worker, workers, len(orders)):
         out[k] = _inner_product(a, b, orders[k])
 
 
@@ -39,7 +39,7 @@ def paired_sums(
     worker: int, workers: int, f: NDArray, g: NDArray, orders: NDArray, out: NDArray
 ) -> None:
     """Set ``out[k]`` to the sum of ``f[i] * g[orders[k, i]]``."""
-    for k in range(worker, len(orders), workers):
+    for k in share_of(worker, workers, len(orders)):
         left, right, row, result = pointer(f), pointer(g), pointer(orders[k]), 0.0
         for i in range(f.size):
             result += left[i] * right[row[i]]

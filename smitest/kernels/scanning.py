@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store
-from .launch import clear, kernel, routine
+from .launch import clear, kernel, routine, share_of
 
 CELLS, STEPS, REACH = 24, 256, 4.0  # `cell_of` gives the cell of each step from -REACH to REACH
 _REACH, _PER_UNIT, _FIRST, _LAST = map(np.float32, (REACH, STEPS / 2 / REACH, 0, STEPS - 1))
@@ -53,7 +53,7 @@ def scan_slices(
     """
     table, sizes = np.empty((CELLS, features.shape[1]), np.float32), np.empty(CELLS, np.int32)
     steps = np.empty(slices.shape[1], np.int32)
-    for s in range(worker, len(slices), workers):
+    for s in share_of(worker, workers, len(slices)):
         clear(table)
         clear(sizes)
         _tabulate(slices[s], cell_of, features, steps, table, sizes)

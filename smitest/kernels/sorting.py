@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, load, multiply_add, pointer, splat, store
-from .launch import kernel, routine
+from .launch import kernel, routine, share_of
 
 JITTER = 1e-10  # of a projection's size: far above rounding, far below any real gap
 _SMALL = 24  # a bucket this small is left to the closing insertion sort
@@ -148,7 +148,7 @@ def sort_projections(
     n = values.shape[1]
     keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
     work = np.empty((5, max(n, 2 * min(n, _MAX_BUCKETS)) + 1), np.int32)
-    for s in range(worker, len(directions), workers):
+    for s in share_of(worker, workers, len(directions)):
         _project(columns, directions[s], keys)
         _add_jitter(keys, noise, first + s, scales[s])
         _sort(keys, spare, work, values[s])

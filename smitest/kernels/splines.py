@@ -1,15 +1,39 @@
-"""How much of some targets a cubic spline explains, in time linear in the rows."""
+"""Cubic splines, and how much of some targets they explain, in time linear in the rows."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import lanes_of, load_four, multiply_add, pointer, splat_four, store
-from .launch import kernel, routine
+from .launch import inline, kernel, routine, share_of
 
 RIDGE = 1e-4  # against B-splines of height 4, so that empty intervals do no harm
 _EMPTY = 30 * RIDGE  # a smaller pivot is little more than the ridge
 # The four B-splines within an interval: a row for each power of the place in it
-_CUBICS = np.array([[1.0, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]])
+CUBICS = np.array([[1.0, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]])
+SLOPES = np.diag([1.0, 2, 3], 1) @ CUBICS
+
+
+@inline
+def _heights(place: float, intervals: int, cubics: Any) -> tuple[int, Any]:
+    """The interval that holds a place in [0, 1], and the values there of its four cubics."""
+    first = min(int(place * intervals), intervals - 1)
+    t, heights = splat_four(place * intervals - first), load_four(cubics, 12)
+    for power in (8, 4, 0):
+        heights = multiply_add(heights, t, load_four(cubics, power))
+    return first, heights
+
+
+@kernel
+def spline_values(
+    worker: int, workers: int, places: NDArray, cubics: NDArray, out: NDArray
+) -> None:
+    """Write to the zeros in `out` a row for each B-spline, made of `CUBICS` or of their `SLOPES`."""
+    for i in share_of(worker, workers, places.size):
+        first, heights = _heights(places[i], len(out) - 3, pointer(cubics))
+        for a, height in enumerate(lanes_of(heights)):
+            out[first + a, i] = height
 
 
 @routine
@@ -18,11 +42,8 @@ def _interval_sums(places: NDArray, targets: NDArray, pieces: NDArray, table: ND
     (intervals, width, _), out, cubics = table.shape, pointer(table), pointer(pieces)
     value, count = pointer(targets), targets.shape[1]
     for i in range(places.size):
-        place = pointer(places)[i] * intervals
-        first = min(int(place), intervals - 1)
-        t, heights, at = splat_four(place - first), load_four(cubics, 12), 4 * width * first
-        for power in (8, 4, 0):
-            heights = multiply_add(heights, t, load_four(cubics, power))
+        first, heights = _heights(pointer(places)[i], intervals, cubics)
+        at = 4 * width * first
         for a, height in enumerate(lanes_of(heights)):
             store(
                 out,
@@ -81,6 +102,6 @@ def spline_gains(
         row, intervals = splines[s, 0], splines[s, 1]
         band, sums = np.zeros((intervals + 3, 4)), np.zeros((intervals + 3, targets.shape[1]))
         table = np.zeros((intervals, 4 + targets.shape[1], 4))
-        _interval_sums(places[row], targets, _CUBICS, table)
+        _interval_sums(places[row], targets, CUBICS, table)
         _normal_equations(table, band, sums)
         ranks[s] = _eliminate(band, sums, gains[s])

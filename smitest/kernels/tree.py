@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import LANES, count_less, load, pointer, splat, store, where_less
-from .launch import inline, kernel, routine
+from .launch import inline, kernel, routine, share_of
 from .nearest import FAR, Many, finish_search, keep_nearest, scratch_size, start_search
 
 
@@ -208,7 +208,7 @@ def space_means(
     leaves, scratch = np.empty((most, stride)), np.empty((2, n + 64), np.int32)
     nearest, by_row = np.empty(scratch_size(k)), np.empty(n)
     radii, counts = np.empty(stride), np.empty(stride)
-    for item in range(worker, m * batch, workers):
+    for item in share_of(worker, workers, m * batch):
         s, b = item // batch, item % batch
         for space in range(len(spaces)):
             dims = np.intp(0)

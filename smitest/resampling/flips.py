@@ -13,17 +13,25 @@ from numpy.typing import NDArray
 
 from .statistic import Scores, Statistic
 
+_IN_CACHE = 128  # resamples whose signs are spelt out at once
+_SIGNS_OF_A_BYTE = 1 - 2 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(
+    np.float32
+)
+
 
 class Signs:
-    """A sign for each unit: a row, a cluster or a block of time."""
+    """A sign for each unit: a row, a cluster or a block of time. They are drawn as bits."""
 
     def __init__(self, n_units: int) -> None:
         self._n_units = n_units
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         words = rng.integers(2**64, size=(size, -(-self._n_units // 64)), dtype=np.uint64)
-        bits = np.unpackbits(words.astype("<u8").view(np.uint8), axis=1, count=self._n_units)
-        return 1 - 2 * bits.view(np.int8)
+        return words.astype("<u8").view(np.uint8)
+
+
+def as_signs(bits: NDArray, n_units: int) -> NDArray:
+    return _SIGNS_OF_A_BYTE.take(bits, axis=0).reshape(len(bits), -1)[:, :n_units]
 
 
 class Products(NamedTuple):
@@ -48,7 +56,7 @@ class Flipped(Statistic):
         self._observed = np.concatenate([p.observed.ravel() for p in products])
         terms = np.hstack([p.terms.reshape(self.nobs, -1) for p in products])
         # In this unit, float32 can hold them.
-        self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-300
+        self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-150
         self._terms = np.divide(
             terms, self._unit, out=np.empty(terms.shape, np.float32), casting="same_kind"
         )
@@ -56,10 +64,16 @@ class Flipped(Statistic):
         self.cells = self.nobs + len(self._observed)
 
     def observe(self) -> Scores:
-        return self._score(np.square(self._observed)[None])
+        return self._score(np.square(self._observed)[:, None], 1.0)
 
     def evaluate(self, resamples: NDArray) -> Scores:
-        return self._score(np.square(resamples.astype(np.float32) @ self._terms * self._unit))
+        sums = np.empty((len(self._observed), len(resamples)), np.float32)
+        step = max(_IN_CACHE, len(sums))
+        for first in range(0, len(resamples), step):
+            signs = as_signs(resamples[first : first + step], self.nobs)
+            np.matmul(self._terms.T, signs.T, out=sums[:, first : first + step])
+        return self._score(np.square(sums, out=sums), self._unit**2)
 
-    def _score(self, squares: NDArray) -> Scores:
+    def _score(self, squares: NDArray, unit: float) -> Scores:
+        """From a row for each product, and a column for each resample, in multiples of `unit`."""
         raise NotImplementedError

@@ -48,6 +48,11 @@ class Candidates:
         several = {} if d == 1 else {0: np.arange(d)}
         return cls(pd.Index(["y"]), values.T.copy(), np.array([0 if d == 1 else -1]), several)
 
+    @classmethod
+    def each(cls, columns: NDArray) -> "Candidates":
+        """Each row as a candidate."""
+        return cls(pd.RangeIndex(len(columns)), columns, np.arange(len(columns)), {})
+
     def __len__(self) -> int:
         return len(self.names)
 

@@ -12,6 +12,7 @@ from ..runtime.progress import progress_bar
 from ..runtime.threads import thread_limit
 from .candidates import Pairs
 from .families import Relatives
+from .gaps import complete_parts
 
 _OTHER = len(links.KINDS) - 1
 
@@ -26,14 +27,17 @@ class Describer:
 
     def __call__(self, tests: NDArray) -> NDArray:
         """For each test, a row as `links.describe` gives it."""
-        found = np.empty((len(tests), 3))
-        ranked = self.relatives.ranked(tests) if self.relatives else np.zeros(len(tests), bool)
+        found = np.full((len(tests), 3), np.nan)
         with thread_limit(self.screener.settings.n_jobs):
-            if self.relatives and ranked.any():
-                each = map(links.describe, self.relatives.rank_orders(tests[ranked]))
-                found[ranked] = np.hstack(list(each)).T
-            with progress_bar(int(np.sum(~ranked)), "link", self.progress) as bar:
-                for place in np.flatnonzero(~ranked):
+            if self.relatives:
+                found = _by_ranks(self.relatives, tests)
+                left = np.flatnonzero(np.isnan(found[:, 0]))
+                for places, part in complete_parts(self.pairs, tests[left]):
+                    relatives = Relatives(part, self.screener.method)
+                    found[left[places]] = _by_ranks(relatives, np.arange(len(part)))
+            left = np.flatnonzero(np.isnan(found[:, 0]))
+            with progress_bar(len(left), "link", self.progress) as bar:
+                for place in left:
                     found[place] = self._as_tested(int(tests[place]))
                     bar.update(1)
         return found
@@ -47,3 +51,11 @@ class Describer:
             return _OTHER, 0, 0.0
         (kind,), (sign,), _ = links.describe(links.rank_order(*strength.values))
         return kind, sign * (plan.x.shape[1] == plan.y.shape[1] == 1), strength.estimate
+
+
+def _by_ranks(relatives: Relatives, tests: NDArray) -> NDArray:
+    """NaN for the tests that ranks alone cannot describe."""
+    found, ranked = np.full((len(tests), 3), np.nan), relatives.ranked(tests)
+    if ranked.any():
+        found[ranked] = np.hstack(list(map(links.describe, relatives.rank_orders(tests[ranked])))).T
+    return found

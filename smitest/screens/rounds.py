@@ -1,6 +1,5 @@
 """Run a screen's families in rounds, and keep a few numbers for each test."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -18,6 +17,7 @@ from ..runtime.threads import thread_limit
 from ..runtime.workers import run_tasks
 from .candidates import Pairs
 from .families import Relatives
+from .gaps import complete_parts
 from .steps import Job, Step, Tally, count_on, run_jobs, run_whole
 
 _FIRST_ROUND, _GROWTH = 2000, 3  # resamples; each round binds its families anew
@@ -49,36 +49,52 @@ class Rounds:
         """Returns the corrected p-values."""
         settings, max_t = self._screener.settings, self._correction == multiplicity.MAX_T
         families, alone = list[NDArray](), np.arange(len(self._pairs))
-        if self.relatives and not max_t:
+        if (share := not max_t) and self.relatives:
             families, alone = self.relatives.families()
-        members = itertools.chain(families, alone[:, None])
-        fresh = (Tally(int(tests[0]), tests) for tests in members)
-        count = len(families) + len(alone)
+        fresh, count = self._first_jobs(families, alone, share), len(families) + len(alone)
         if max_t:
             check_memory(
                 24 * count * settings.n_resamples, "max-T", "Use fewer resamples, or fdr_bh."
             )
         if max_t or not choose_null(settings).exact:
-            self._advance(partial(run_whole, settings, max_t), fresh, count)
+            self._advance(partial(run_whole, settings, max_t), fresh, count, len(self._pairs))
         else:
             self._count(fresh, count)
         if np.isnan(self.pvalues).all():
             raise ValueError(f"No test could be run: {self.skipped[0]}")
         return self._corrected(self.pvalues)
 
-    def _count(self, fresh: Iterable[Tally], count: int) -> None:
+    def _first_jobs(self, families: list[NDArray], alone: NDArray, share: bool) -> Iterator[Job]:
+        if self.relatives and share:
+            for tests in families:
+                yield self._job(Tally(int(tests[0]), tests), self.relatives.orders(tests))
+            left = np.ones(len(alone), bool)
+            for places, part in complete_parts(self._pairs, alone):
+                with thread_limit(self._screener.settings.n_jobs):
+                    relatives = Relatives(part, self._screener.method)
+                for own in relatives.families()[0]:
+                    tests, left[places[own]] = alone[places[own]], False
+                    yield self._job(Tally(int(tests[0]), tests), relatives.orders(own))
+            alone = alone[left]
+        yield from (self._job(Tally(int(tests[0]), tests)) for tests in alone[:, None])
+
+    def _job(self, tally: Tally, orders: Iterator[NDArray] | None = None) -> Job:
+        return Job(tally, *self._pairs.values(tally.key), orders)
+
+    def _count(self, fresh: Iterable[Job], count: int) -> None:
         settings, target = self._screener.settings, float(_FIRST_ROUND)
         threshold = multiplicity.strictest_threshold(
             len(self._pairs), self._correction, self._alpha
         )
         stages = Stages.plan(threshold, settings.n_resamples, settings.stop_after, settings.rng)
-        waiting = self._advance(partial(count_on, stages, target), fresh, count)
+        waiting = self._advance(partial(count_on, stages, target), fresh, count, len(self._pairs))
         while waiting:
             target *= _GROWTH
             if len(waiting) * target > _AFFORDABLE:
                 unsure = self._undecided(waiting)
                 waiting = [_only(t, unsure[t.tests]) for t in waiting if unsure[t.tests].any()]
-            waiting = self._advance(partial(count_on, stages, target), waiting, len(waiting))
+            jobs, tests = map(self._job, waiting), sum(len(tally.tests) for tally in waiting)
+            waiting = self._advance(partial(count_on, stages, target), jobs, len(waiting), tests)
 
     def _undecided(self, waiting: list[Tally]) -> NDArray:
         """The tests that are not sure to be rejected, and would be if all the open ones were lucky."""
@@ -89,38 +105,33 @@ class Rounds:
         hopeful = self._corrected(hopes) <= self._alpha
         return hopeful & ~(self._corrected(self.pvalues) <= self._alpha / 2)
 
-    def _advance(self, step: Step, tallies: Iterable[Tally], count: int) -> list[Tally]:
-        """Returns those with tests still open."""
+    def _advance(self, step: Step, jobs: Iterable[Job], count: int, tests: int) -> list[Tally]:
+        """Run at most `count` jobs, of so many `tests` in all. Returns those with tests still open."""
         waiting = []
-        with progress_bar(count, "null", self._progress) as bar:
-            for tally in self._stepped(step, iter(tallies), count):
+        with progress_bar(tests, "test", self._progress) as bar:
+            for tally in self._stepped(step, jobs, count):
                 self._record(tally)
                 if tally.count and not tally.skipped and tally.count.open.any():
                     waiting.append(_only(tally, tally.count.open))
-                bar.update(1)
+                bar.update(len(tally.tests))
         return sorted(waiting, key=lambda tally: tally.key)
 
-    def _stepped(self, step: Step, tallies: Iterator[Tally], count: int) -> Iterator[Tally]:
+    def _stepped(self, step: Step, jobs: Iterable[Job], count: int) -> Iterator[Tally]:
+        """Large families run here, and the others in tasks that workers may take."""
         run, n_jobs = partial(run_jobs, self._screener, step), self._screener.settings.n_jobs
         at_once = max(_CELLS_AT_ONCE // (8 * self._screener.shared.nobs), _FEWEST_TASKS)
-        size = min(_JOBS_A_TASK, -(-min(count, at_once) // _FEWEST_TASKS))
-        while some := list(itertools.islice(tallies, at_once)):
-            small = []
-            for tally in some:
-                if len(tally.tests) > _LARGE_FAMILY or (self.relatives and count <= _FEW_FAMILIES):
-                    with thread_limit(n_jobs):
-                        found = run([self._job(tally, iter)])
-                    yield from found
-                else:
-                    small.append(self._job(tally, list))
-            tasks = [(small[first : first + size],) for first in range(0, len(small), size)]
-            for _, found in run_tasks(run, tasks, n_jobs):
+        few, small = self.relatives and count <= _FEW_FAMILIES, []
+        for job in jobs:
+            if few or len(job.tally.tests) > _LARGE_FAMILY:
+                with thread_limit(n_jobs):
+                    found = run([job])
                 yield from found
-
-    def _job(self, tally: Tally, hold: Callable[[Iterator[NDArray]], Iterable[NDArray]]) -> Job:
-        shared = self.relatives and len(tally.tests) > 1 and tally.count is None
-        orders = hold(self.relatives.orders(tally.tests)) if self.relatives and shared else None
-        return Job(tally, *self._pairs.values(tally.key), orders)
+            else:
+                small.append(replace(job, orders=job.orders and list(job.orders)))
+            if len(small) == at_once:
+                yield from _in_tasks(run, small, n_jobs)
+                small = []
+        yield from _in_tasks(run, small, n_jobs)
 
     def _record(self, tally: Tally) -> None:
         tests, fresh = tally.tests, not self.nobs[tally.tests[0]]
@@ -155,6 +166,15 @@ class Rounds:
         elif tested.any():
             corrected[tested] = multiplicity.correct(pvalues[tested], self._correction, self._alpha)
         return corrected
+
+
+def _in_tasks(
+    run: Callable[[list[Job]], list[Tally]], jobs: list[Job], n_jobs: int | None
+) -> Iterator[Tally]:
+    size = min(_JOBS_A_TASK, len(jobs) // _FEWEST_TASKS + 1)
+    tasks = [(jobs[first : first + size],) for first in range(0, len(jobs), size)]
+    for _, found in run_tasks(run, tasks, n_jobs):
+        yield from found
 
 
 def _only(tally: Tally, kept: NDArray) -> Tally:

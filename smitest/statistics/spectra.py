@@ -71,8 +71,8 @@ class SquaredSums(Flipped):
     def least_to_reach(self, observed: NDArray | float) -> NDArray:
         return np.multiply(observed, 1 - self.rounding / 10)
 
-    def _score(self, squares: NDArray) -> Scores:
-        return Scores(squares.sum(axis=1) / self._norm)
+    def _score(self, squares: NDArray, unit: float) -> Scores:
+        return Scores(squares.sum(axis=0, dtype=float) * unit / self._norm)
 
     def report(self, values: NDArray) -> NDArray:
         return self._scale * values**self._power

@@ -15,19 +15,21 @@ from scipy.special import gammaln, ndtri
 from ...inputs.seeds import fixed_stream
 from ...resampling.schemes import WithinGroups
 from ..plan import Plan
+from .linear import span_of
 
 _MOST_STEPS, _SETTLED = 25, 1e-5  # of Fisher scoring, and the change in the linear predictor
 _FULL_STEPS = 8  # after which steps shrink, since under a wrong model they can swing for ever
 _LOG_DISPERSIONS = -12.0, 6.0  # of a negative binomial law
 _SAME_FIT = 0.02  # standard errors, by which our refit may differ from the user's
 _TAIL = 1e-12
+_RIDGE = 1e-14  # since where classes separate, some directions lose all their weight
 _DISCRETE = "Binomial", "Poisson", "NegativeBinomial"
 _CONTINUOUS = "Gaussian", "Gamma", "InverseGaussian"
 
 
 class Generalised:
     notes = ("y holds randomised quantile residuals.",)
-    row_cost = 2000.0  # nanoseconds to simulate and refit one row
+    row_cost = 300.0  # nanoseconds to simulate and refit one row
 
     @staticmethod
     def takes(fitted: Any) -> bool:
@@ -51,8 +53,9 @@ class Generalised:
         alpha = (
             np.asarray(fitted.params)[k] if self._free_alpha else getattr(self._family, "alpha", 0)
         )
-        self._linear, self._dispersion = self._fit(
-            self.endog, np.arange(n), given, max(alpha, 1e-5)
+        self._span = span_of(self.exog)
+        (self._linear,), (self._dispersion,) = self._fit(
+            self.endog[None], np.arange(n), given, max(alpha, 1e-5)
         )
         means = self._family.link.inverse(self._linear)
         precisions = self._weights * self._family.weights(means)
@@ -72,22 +75,23 @@ class Generalised:
                 "This model is tested by simulating independent responses, so it cannot take "
                 "clusters or a time series. If the rows are independent, pass time_series=False."
             )
-        linear, dispersion = self._fit(self.endog[rows], rows, self._linear[rows], self._dispersion)
+        observed = self.endog[None, rows]
+        (linear,), (dispersion,) = self._fit(observed, rows, self._linear[rows], self._dispersion)
         law, parameters, unit = self._law(rows, linear, dispersion)
 
-        def tested(response: NDArray) -> NDArray:
-            return self._residuals(response, rows, *self._fit(response, rows, linear, dispersion))
+        def tested(responses: NDArray) -> NDArray:
+            return self._residuals(responses, rows, *self._fit(responses, rows, linear, dispersion))
 
         def simulate(seeds: NDArray) -> NDArray:
             generators = map(np.random.default_rng, seeds)
-            return np.array(
-                [tested(law.rvs(*parameters, random_state=g) / unit) for g in generators]
+            return tested(
+                np.array([law.rvs(*parameters, random_state=g) for g in generators]) / unit
             )
 
         plan = replace(
             plan, scheme=Seeds(len(rows)), design=f"simulated and refitted; {plan.design}"
         )
-        return plan, tested(self.endog[rows]), simulate
+        return plan, tested(observed)[0], simulate
 
     def _check(self, fitted: Any) -> None:
         counted = self._name in _DISCRETE
@@ -109,39 +113,62 @@ class Generalised:
             )
 
     def _fit(
-        self, response: NDArray, rows: NDArray, linear: NDArray, dispersion: float
-    ) -> tuple[NDArray, float]:
-        """The linear predictor and the dispersion, by Fisher scoring from nearby values."""
-        exog, weights, link = self.exog[rows], self._weights[rows], self._family.link
+        self, responses: NDArray, rows: NDArray, start: NDArray, dispersion: NDArray | float
+    ) -> tuple[NDArray, NDArray]:
+        """For each response, a row of the linear predictor and of the dispersion, from nearby values."""
+        linear, dispersions = (
+            np.tile(start, (len(responses), 1)),
+            np.full((len(responses), 1), dispersion),
+        )
+        moving = np.arange(len(responses))
         for count in range(_MOST_STEPS):
-            means = link.inverse(linear)
-            if self._free_alpha:
-                dispersion = _best_dispersion(response, means)
-            if self._name == "NegativeBinomial":
-                variances = means + dispersion * means**2
-            else:
-                variances = self._family.variance(means) / weights
-            slopes = link.deriv(means)
-            roots = 1 / np.sqrt(variances * slopes**2 + 1e-300)
-            working = roots * (response - means) * slopes
-            step = exog @ np.linalg.lstsq(exog * roots[:, None], working)[0]
-            step /= 1 + count // _FULL_STEPS
-            while self._name != "Gaussian" and np.min(link.inverse(linear + step)) < 0:
-                step /= 2
-            linear = linear + step
-            if np.abs(step * roots).max() < _SETTLED * np.abs(working).max():
+            linear[moving], dispersions[moving], settled = self._step(
+                responses[moving],
+                rows,
+                linear[moving],
+                dispersions[moving],
+                1 + count // _FULL_STEPS,
+            )
+            if not len(moving := moving[~settled]):
                 break
-        if self._name in _CONTINUOUS:
-            dispersion = np.sum((response - means) ** 2 / variances) / (len(exog) - exog.shape[1])
-        return linear, dispersion
+        return linear, dispersions
 
-    def _law(self, rows: NDArray, linear: NDArray, dispersion: float) -> tuple[Any, Any, Any]:
+    def _step(
+        self, responses: NDArray, rows: NDArray, linear: NDArray, dispersions: NDArray, damping: int
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """Of Fisher scoring: the new predictors and dispersions, and which fits have settled."""
+        link, span = self._family.link, self._span.take(rows, axis=1)
+        means = link.inverse(linear)
+        if self._free_alpha:
+            dispersions = np.array(list(map(_best_dispersion, responses, means)))[:, None]
+        if self._name == "NegativeBinomial":
+            variances = means + dispersions * means**2
+        else:
+            variances = self._family.variance(means) / self._weights[rows]
+        if self._name in _CONTINUOUS:
+            squares = np.sum((responses - means) ** 2 / variances, axis=1, keepdims=True)
+            dispersions = squares / (len(rows) - self.exog.shape[1])
+
+        slopes = link.deriv(means)
+        precisions, working = 1 / (variances * slopes**2 + 1e-300), (responses - means) * slopes
+        steps = _weighted_fits(span, precisions, working) / damping
+        while (
+            self._name != "Gaussian"
+            and (beyond := link.inverse(linear + steps).min(axis=1) < 0).any()
+        ):
+            steps[beyond] /= 2
+        moved, misfit = (np.max(part * part * precisions, axis=1) for part in (steps, working))
+        return linear + steps, dispersions, moved < _SETTLED**2 * misfit
+
+    def _law(self, rows: NDArray, linear: NDArray, dispersion: NDArray) -> tuple[Any, Any, Any]:
         """A SciPy law, its parameters, and the multiple of the response that follows it."""
         from scipy import stats
 
         mean, weights = self._family.link.inverse(linear), self._weights[rows]
         scale = dispersion / weights
         match self._name:
+            case "Binomial" if (weights == 1).all():
+                return _Bernoulli, (mean.clip(0, 1),), 1
             case "Binomial":
                 return stats.binom, (weights.round().astype(int), mean.clip(0, 1)), weights
             case "Poisson":
@@ -155,15 +182,28 @@ class Generalised:
         return stats.invgauss, (mean * scale, 0, 1 / scale), 1
 
     def _residuals(
-        self, response: NDArray, rows: NDArray, linear: NDArray, dispersion: float
+        self, response: NDArray, rows: NDArray, linear: NDArray, dispersion: NDArray
     ) -> NDArray:
         law, parameters, unit = self._law(rows, linear, dispersion)
         if self._name in _DISCRETE:
-            below, above = law.cdf(np.round(response * unit) - [[1], [0]], *parameters)
+            counts = np.round(response * unit)
+            below, above = law.cdf(counts - 1, *parameters), law.cdf(counts, *parameters)
             quantiles = below + self._uniforms[rows] * (above - below)
         else:
             quantiles = law.cdf(response, *parameters)
         return ndtri(quantiles.clip(_TAIL, 1 - _TAIL))
+
+
+class _Bernoulli:
+    """SciPy's takes ten times as long."""
+
+    @staticmethod
+    def rvs(chances: NDArray, random_state: np.random.Generator) -> NDArray:
+        return random_state.random(len(chances)) < chances
+
+    @staticmethod
+    def cdf(counts: NDArray, chances: NDArray) -> NDArray:
+        return (counts >= 0) - chances * (counts == 0)
 
 
 class Seeds:
@@ -192,12 +232,22 @@ def _family(model: Any) -> Any:
     return families.NegativeBinomial(alpha=1.0) if quadratic else None
 
 
+def _weighted_fits(span: NDArray, weights: NDArray, targets: NDArray) -> NDArray:
+    """The fitted values of each row of `targets`, under its own row of `weights`."""
+    weighted = span * weights[:, None]
+    grams = weighted @ span.T
+    grams += _RIDGE * np.trace(grams, axis1=1, axis2=2)[:, None, None] * np.eye(len(span))
+    return (np.linalg.solve(grams, weighted @ targets[:, :, None]).mT @ span)[:, 0]
+
+
 def _best_dispersion(counts: NDArray, means: NDArray) -> float:
     from scipy.optimize import minimize_scalar
 
+    levels, repeats = np.unique(counts, return_counts=True)
+
     def cost(log_dispersion: float) -> float:
         size = np.exp(-log_dispersion)
-        shapes = gammaln(counts + size) - gammaln(size) + counts * log_dispersion
-        return float(np.sum((counts + size) * np.log1p(means / size) - shapes))
+        shapes = gammaln(levels + size) - gammaln(size) + levels * log_dispersion
+        return float((counts + size) @ np.log1p(means / size) - repeats @ shapes)
 
     return float(np.exp(minimize_scalar(cost, bounds=_LOG_DISPERSIONS, options={"xatol": 1e-3}).x))

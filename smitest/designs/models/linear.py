@@ -42,7 +42,7 @@ class LeastSquares:
 
     def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, NDArray, Callable[..., NDArray]]:
         """The plan, the observed residuals, and the residuals of refits to some resamples."""
-        span = _span(self.exog[rows])
+        span = span_of(self.exog[rows])
         errors = _sharpened(self.residuals[rows], span)
         errors /= np.abs(errors).max()
 
@@ -70,7 +70,8 @@ class LeastSquares:
         self.notes = ("The response has many ties, so uniform noise was added to the residuals.",)
 
 
-def _span(exog: NDArray) -> NDArray:
+def span_of(exog: NDArray) -> NDArray:
+    """Orthonormal rows that span the regressors."""
     from scipy.linalg import orth
 
     return orth(exog / np.abs(exog).max(axis=0).clip(1e-300), rcond=1e-9).T

@@ -55,19 +55,20 @@ class _Side:
         ordered, run = np.sort(self.raw, axis=1), max(int(_TIED_SHARE * len(values)), 1)
         self.tied = (ordered[:, run:] == ordered[:, :-run]).any(axis=1)
         self.raw[self.tied] = unit_rows(normal_scores(self.raw[self.tied]))
+        self._typical = _median_sizes(self.raw).clip(0.1)
 
     def refit(self, basis: Basis) -> None:
         """By Huber's method, so that a wild value does not leak into the other rows' residuals."""
         residuals = basis.remove(self.raw)
         for _ in range(_ROBUST_STEPS):
-            limits = _WILD * np.median(np.abs(residuals), axis=1, keepdims=True)
+            limits = _WILD * _median_sizes(residuals)[:, None]
             limits[self.tied] = np.inf
             self.pulled_in = residuals.clip(-limits, limits)
             shift = self.pulled_in - basis.remove(self.pulled_in)
             if (np.abs(shift).mean(axis=1, keepdims=True) <= 1e-3 * limits).all():
                 break
             residuals -= shift
-        spent = residuals.std(axis=1) < _NOTHING_LEFT * np.median(np.abs(self.raw), 1).clip(0.1)
+        spent = residuals.std(axis=1) < _NOTHING_LEFT * self._typical
         residuals[spent] = self.pulled_in[spent] = 0
         self.residuals, self.means, self.left = residuals, self.raw - residuals, ~spent
 
@@ -113,11 +114,14 @@ def regress(
     selector = Selector(basis, clusters, serial)
     for side in sides:
         side.refit(basis)
+    free = basis.free
     for column in [*smooth.T, *linear.T]:
         if (steps := even_steps(column)) is not None:
             cycles = cycle_terms(steps, *(_few(side.pulled_in) for side in sides), shared=False)
             if 0 < 3 * len(cycles) < basis.free:
                 basis.extend(basis.novel(cycles))
+    for side in sides if basis.free < free else ():
+        side.refit(basis)
     if len(columns):
         dictionary = _fit_means(selector, columns, sides)
         if all(side.left.any() for side in sides):
@@ -128,9 +132,6 @@ def regress(
             for _ in range(_MOST_ROUNDS):
                 if not selector.grow(dictionary, *shapes):
                     break
-    else:
-        for side in sides:
-            side.refit(basis)
     kept = sides[0].left, sides[1].left
     return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept)
 
@@ -138,8 +139,6 @@ def regress(
 def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dictionary:
     """The fitted means so far join the covariates, since a link function or a spread follows them."""
     basis = selector.basis
-    for side in sides:
-        side.refit(basis)
     dictionary = Dictionary(columns)
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
@@ -194,6 +193,12 @@ def _indices(columns: NDArray, sides: list[_Side], basis: Basis) -> NDArray:
             found.append(side.means[best[ratios[best] > _SLIGHT]])
     indices = unit_rows(np.vstack(found))
     return indices[indices.any(axis=1)]
+
+
+def _median_sizes(rows: NDArray) -> NDArray:
+    """`np.median` takes ten times as long on a few hundred values."""
+    sizes, n = np.sort(np.abs(rows)), rows.shape[1]
+    return (sizes[:, (n - 1) // 2] + sizes[:, n // 2]) / 2
 
 
 def _standard(columns: NDArray) -> NDArray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...estimators.neighbours import identity_order
 from ...inputs.labels import Groups
 from ...inputs.scaling import normal_scores, unit_rows
 from ...kernels.group_sums import group_products
@@ -76,14 +75,13 @@ class Adjustment:
         if partners is not None:
             paired = (partners >= 0)[:, None]
             y = self._cleaned(y.values[partners] * paired, y.restored[partners] * paired)
-        terms, bundles = np.zeros((1, self.n_units, len(x), len(y))), self._bundles
-        rows = identity_order(self._basis.nobs)
-        group_products.alone(x.restored, y.restored, bundles.rows, bundles.edges, rows, terms)
+        terms, bundles = np.zeros((self.n_units, len(x), len(y))), self._bundles
+        group_products.alone(x.restored, y.restored, bundles.rows, bundles.edges, terms)
         # Where rare large values happen not to meet, the products understate their own variance.
         seen = np.square(x.values).T @ np.square(y.values)
         expected = _CHANCE * x.variances @ y.variances.T
         inflation = np.sqrt(np.maximum(expected / seen.clip(1e-200), 1))
-        return Products(x.values.T @ y.values, np.multiply(terms[0], inflation, out=terms[0]))
+        return Products(x.values.T @ y.values, np.multiply(terms, inflation, out=terms))
 
     def _cleaned(self, values: NDArray, restored: NDArray) -> Cleaned:
         return Cleaned(values, restored, self._basis.coordinates(np.square(values).T))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
-from ...kernels.splines import spline_gains
+from ...kernels.splines import CUBICS, SLOPES, spline_gains, spline_values
 from .basis import Basis
 
 _REACH = 3.5  # standard deviations that a curve spans
@@ -19,12 +19,10 @@ _MOST_ROWS = 5000  # that steer the direction
 
 
 def cubic_splines(places: NDArray, intervals: int, slopes: bool = False) -> NDArray:
-    """The B-splines on equal intervals of [0, 1], or multiples of their derivatives."""
-    offsets = places * intervals - np.arange(-1, intervals + 2)[:, None]
-    outer, inner = np.maximum(2 - np.abs(offsets), 0), np.maximum(1 - np.abs(offsets), 0)
-    if slopes:
-        return -3 * intervals * np.sign(offsets) * (outer * outer - 4 * inner * inner)
-    return outer * outer * outer - 4 * inner * inner * inner
+    """The B-splines on equal intervals of [0, 1], or their derivatives."""
+    out = np.zeros((intervals + 3, len(places)))
+    spline_values.alone(np.ascontiguousarray(places), intervals * SLOPES if slopes else CUBICS, out)
+    return out
 
 
 class Ridges:

@@ -4,17 +4,16 @@ A term that one side needs is removed from both. Then only what was missed on bo
 test, and it does so by the product of two small errors.
 """
 
-from math import log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.labels import Groups
+from ...kernels.significance import score_groups
 from .basis import Basis
 from .terms import Candidate, Dictionary
 
-_RANK_PENALTY = 0.7  # for each e-fold of a group's rank, since a needless large one costs power
 _THRESHOLD = 2.0  # -log p beyond a candidate's penalty; a needless term costs only its rank
 _SCREEN_SLACK = 1.0  # by which a screen, which ignores the basis, may understate a candidate
 _ROUGH_SHARE, _MOST_ROUGH = 0.4, 400  # of the degrees of freedom, and in number
@@ -113,7 +112,7 @@ class Selector:
             )
 
     def _try(self, candidate: Candidate, targets: NDArray) -> Trial:
-        n_x, basis, terms = self._n_x, self.basis, candidate.build()
+        basis, terms = self.basis, candidate.build()
         if candidate.local:
             functions = basis.within_strata(terms)
             weights = np.hstack(basis.local_coordinates(targets, functions))
@@ -127,9 +126,8 @@ class Selector:
             gains /= self._design_effects(functions, targets)
         elif self._serial:
             gains /= _serial_effects(functions, targets)
-        margin = float(self._score(gains, rank)) - candidate.penalty
-        shared = self._deviance(min(gains[:n_x].max(), gains[n_x:].max()), rank)
-        return Trial(margin, functions, rank, bool(_chi_square(shared, rank) > _PLAIN))
+        surprise, weaker = self._evidence(gains, rank).tolist()
+        return Trial(surprise - candidate.penalty, functions, rank, weaker > _PLAIN)
 
     def _standardised(self, targets: NDArray) -> NDArray:
         """Residuals of unit norm, or 0 where nothing but rounding is left."""
@@ -150,17 +148,14 @@ class Selector:
         return effects.clip(1) * (_serial_effects(functions, targets) if self._serial else 1)
 
     def _score(self, gains: NDArray, rank: NDArray | int) -> NDArray:
-        """-log p for the best target, or for the best of each side together; less a toll on rank."""
-        n_x, n_y = self._n_x, len(gains) - self._n_x
-        x, y = (self._deviance(side.max(axis=0), rank) for side in (gains[:n_x], gains[n_x:]))
-        alone = _chi_square(np.maximum(x, y), rank) - log(n_x + n_y)
-        together = _chi_square(x + y, 2 * rank) - log(n_x * n_y)
-        return np.maximum(alone, together) - _RANK_PENALTY * np.log(rank)
+        return self._evidence(gains, rank)[0]
 
-    def _deviance(self, gains: NDArray, rank: NDArray | int) -> NDArray:
-        """The likelihood ratio statistic, with Bartlett's correction, of a share explained."""
-        free = (self.basis.free - rank / 2 - 1) * (rank < self.basis.free - 2)
-        return -free * np.log1p(-np.minimum(gains, 1 - 1e-12))
+    def _evidence(self, gains: NDArray, rank: NDArray | int) -> NDArray:
+        """As `score_groups` gives it, for groups of terms that lie along any further axes."""
+        shape, flat = gains.shape[1:], np.ascontiguousarray(gains.reshape(len(gains), -1), float)
+        ranks, found = np.full(shape, rank, float).ravel(), np.empty((2, flat.shape[1]))
+        score_groups.alone(flat[: self._n_x], flat[self._n_x :], ranks, self.basis.free, found)
+        return found.reshape(2, *shape)
 
 
 def _serial_effects(functions: NDArray, targets: NDArray) -> NDArray:
@@ -168,11 +163,3 @@ def _serial_effects(functions: NDArray, targets: NDArray) -> NDArray:
     smoothness = np.vdot(functions[:, 1:], functions[:, :-1]) / np.vdot(functions, functions)
     shared = (smoothness * np.vecdot(targets[:, 1:], targets[:, :-1])).clip(0, _MOST_SERIAL)
     return (1 + shared) / (1 - shared)
-
-
-def _chi_square(values: NDArray, rank: NDArray | int) -> NDArray:
-    """-log p in the upper tail, by the first term of its expansion, which cannot underflow."""
-    excess = np.maximum(values, rank) - rank
-    return (
-        excess - rank * np.log1p(excess / rank) + np.log1p(np.pi * (excess + 1) ** 2 / rank)
-    ) / 2

@@ -113,21 +113,29 @@ class AdjustedEvidence(Flipped, Evidence):
             self._moments.append(_moments(products[-1], summed=view.family == "summed"))
         super().__init__(products)
         self.components = self._pool.components
-        self._starts = np.cumsum([0, *(p.observed.size for p in products[:-1])])
+        self._ends = np.cumsum([p.observed.size for p in products])
         self._summed = np.array([view.family == "summed" for view in usable])
         counts = [np.count_nonzero(p.terms.any(axis=0)) for p in products]
         self._corrections = np.log(np.where(self._summed, 1, counts).clip(1))
 
-    def _surprises(self, squares: NDArray) -> NDArray:
-        sums, tops = (how.reduceat(squares, self._starts, axis=1) for how in (np.add, np.maximum))
-        values = np.where(self._summed, sums, tops)
-        return surprise(values, *np.transpose(self._moments)) - self._corrections
+    def _surprises(self, squares: NDArray, unit: float = 1.0) -> NDArray:
+        """Each view's -log p, a row a view."""
+        views = zip(np.split(squares, self._ends[:-1]), self._summed, strict=True)
+        values = (
+            np.array(
+                [own.sum(axis=0) if summed else own.max(axis=0) for own, summed in views], float
+            )
+            * unit
+        )
+        return (
+            surprise(values, *np.transpose(self._moments)[:, :, None]) - self._corrections[:, None]
+        )
 
-    def _score(self, squares: NDArray) -> Scores:
-        return self._pool(self._surprises(squares).T)
+    def _score(self, squares: NDArray, unit: float) -> Scores:
+        return self._pool(self._surprises(squares, unit))
 
     def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
-        surprises, found = self._surprises(np.square(self._observed)[None])[0], {}
+        surprises, found = self._surprises(np.square(self._observed)[:, None])[:, 0], {}
         views = [self._pool.views[place] for place in np.argsort(surprises)]
         views = [view for view in views if view.component in wanted]
         for component, view in {view.component: view for view in views}.items():  # its best

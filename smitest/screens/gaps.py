@@ -1,0 +1,50 @@
+"""Tests of two columns with missing cells: on their complete rows, they too can share a null."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..inputs.sample import MIN_ROWS
+from .candidates import Candidates, Pairs
+
+_CELLS = 2**21  # of a side, that are copied at once
+_TESTS = 2**16  # whose rows are counted at once
+
+
+def complete_parts(pairs: Pairs, tests: NDArray) -> Iterator[tuple[NDArray, Pairs]]:
+    """Some at a time, places in `tests` of those that have gaps and as many complete rows as one
+    another; and those tests anew, numbered from 0, on those rows alone."""
+    counts, n = _complete_rows(pairs, tests), pairs.x.columns.shape[1]
+    gapped = np.flatnonzero((counts >= MIN_ROWS) & (counts < n))
+    gapped = gapped[np.argsort(counts[gapped], kind="stable")]
+    for alike in np.split(gapped, np.flatnonzero(np.diff(counts[gapped])) + 1):
+        for first in range(0, len(alike), step := max(_CELLS // n, 1)):
+            places = alike[first : first + step]
+            yield places, _without_gaps(pairs, tests[places])
+
+
+def _complete_rows(pairs: Pairs, tests: NDArray) -> NDArray:
+    """Their number for each test; 0 unless it is of two single columns."""
+    counts = np.zeros(len(tests), np.int32)
+    if not len(tests):
+        return counts
+    x, y = (np.packbits(~np.isnan(side.columns), axis=1) for side in (pairs.x, pairs.y))
+    for first in range(0, len(tests), _TESTS):
+        i, j = _columns(pairs, tests[first : first + _TESTS])
+        single = np.flatnonzero((i >= 0) & (j >= 0))
+        counts[first + single] = np.bitwise_count(x[i[single]] & y[j[single]]).sum(axis=1)
+    return counts
+
+
+def _without_gaps(pairs: Pairs, tests: NDArray) -> Pairs:
+    i, j = _columns(pairs, tests)
+    x, y = pairs.x.columns[i], pairs.y.columns[j]
+    complete, places = ~(np.isnan(x) | np.isnan(y)), np.arange(len(tests), dtype=np.int32)
+    x_side, y_side = (Candidates.each(side[complete].reshape(len(tests), -1)) for side in (x, y))
+    return Pairs(x_side, y_side, np.column_stack([places, places]))
+
+
+def _columns(pairs: Pairs, tests: NDArray) -> tuple[NDArray, NDArray]:
+    i, j = pairs.places[tests].T
+    return pairs.x.single[i], pairs.y.single[j]
