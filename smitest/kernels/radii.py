@@ -16,6 +16,7 @@ from .launch import inline, routine
 from .nearest import FAR, Many, finish_search, keep_nearest, start_search
 
 PAD = LANES + 4  # points at +-FAR on both ends of a strip stop every scan
+_BESIDE = 8  # points each way, in the strips beside a block's own, that are nearly always needed
 
 
 @inline
@@ -68,6 +69,43 @@ def _first_not_below(y: Any, start: int, size: int, value: float) -> int:
     return start + count_less(load(y, start), splat(value))
 
 
+@inline
+def _take(search: Any, first: int, near: Any) -> Any:
+    """Take in four points. `search` has the queries and the points, then what `keep_nearest` needs."""
+    qx, qy, x, y, best, last, many = search
+    return keep_nearest(_four_distances(qx, qy, x, y, first), best, last, many, near)
+
+
+@inline
+def _take_own(search: Any, block: int, own_lane: Any, near: Any) -> Any:
+    """Take in the queries themselves. A point is not its own neighbour."""
+    qx, qy, x, y, best, last, many = search
+    for j in range(0, LANES, 4):
+        a, b, c, d = _four_distances(qx, qy, x, y, block + j)
+        a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
+        c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
+        near = keep_nearest((a, b, c, d), best, last, many, near)
+    return near
+
+
+@inline
+def _take_around(search: Any, place: int, near: Any) -> Any:
+    for first in range(place - _BESIDE, place + _BESIDE, 4):
+        near = _take(search, first, near)
+    return near
+
+
+@inline
+def _scan(search: Any, up: int, down: int, gap: Any, near: Any) -> Any:
+    """Go on each way, in a strip that is `gap` away, until no query can gain."""
+    qy, y = search[1], search[3]
+    while count_less(max(gap, splat(y[up]) - qy), near[2]) and y[up] < FAR:
+        near, up = _take(search, up, near), up + 4
+    while count_less(max(gap, qy - splat(y[down])), near[2]) and y[down] > -FAR:
+        near, down = _take(search, down - 3, near), down - 4
+    return near
+
+
 @routine
 def find_radii(
     xs: NDArray, size: int, k: int, many: Many, nearest: NDArray, strips: NDArray
@@ -78,44 +116,31 @@ def find_radii(
     edges, best, own_lane = pointer(xs), pointer(nearest), pointer(nearest[-2 * LANES :])
     for i in range(2 * LANES):
         own_lane[i] = FAR * (i == LANES)
-    for own in range((n + size - 1) // size):
-        begin = own * stride + PAD
+    count = (n + size - 1) // size
+    for own in range(count):
+        begin, has_right = own * stride + PAD, own + 1 < count
         end = begin + min(size, n - own * size)
         for block in range(begin, end, LANES):
-            qx, qy = load(x, block), load(y, block)
-            near, middle = start_search(best, last, many, end - block), y[min(block + 4, end - 1)]
-            for j in range(0, LANES, 4):  # a point is not its own neighbour
-                a, b, c, d = _four_distances(qx, qy, x, y, block + j)
-                a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
-                c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
-                near = keep_nearest((a, b, c, d), best, last, many, near)
-            strip, side, up, down, gap = own, -1, block + LANES, block - 1, splat(0.0)
-            while True:
-                # These are nearly always needed, and asking would cost a mispredicted branch.
-                for _ in range(1 if strip == own else 2):
-                    near = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, many, near)
-                    up, down = up + 4, down - 4
-                    near = keep_nearest(
-                        _four_distances(qx, qy, x, y, down + 1), best, last, many, near
-                    )
-                while count_less(max(gap, splat(y[up]) - qy), near[2]) and y[up] < FAR:
-                    near = keep_nearest(_four_distances(qx, qy, x, y, up), best, last, many, near)
-                    up += 4
-                while count_less(max(gap, qy - splat(y[down])), near[2]) and y[down] > -FAR:
-                    down -= 4
-                    near = keep_nearest(
-                        _four_distances(qx, qy, x, y, down + 1), best, last, many, near
-                    )
-                if side < 0:
-                    strip -= 1
-                    gap = qx - splat(edges[strip * size + size - 1] if strip >= 0 else -FAR)
-                    if not count_less(gap, near[2]):
-                        strip, side = own, 1
-                if side > 0:
-                    strip += 1
-                    gap = splat(edges[strip * size] if strip * size < n else FAR) - qx
-                    if strip * size >= n or not count_less(gap, near[2]):
-                        break
-                up = _first_not_below(y, strip * stride + PAD, size, middle)
-                down = up - 1
+            qx, middle = load(x, block), y[min(block + 4, end - 1)]
+            search = qx, load(y, block), x, y, best, last, many
+            left = _first_not_below(y, max(begin - stride, PAD), size, middle)
+            right = _first_not_below(y, begin + stride * has_right, size, middle)
+
+            # The likely points come first, unasked. Then the radii are tight, and few branches fail.
+            near = _take_own(search, block, own_lane, start_search(best, last, many, end - block))
+            near = _take(search, block - 4, _take(search, block + LANES, near))
+            near = _take_around(search, left, near) if own else near
+            near = _take_around(search, right, near) if has_right else near
+
+            near = _scan(search, block + LANES + 4, block - 5, splat(0.0), near)
+            for step in (-1, 1):
+                strip, place, taken = own + step, left if step < 0 else right, _BESIDE
+                while 0 <= strip < count:
+                    gap = abs(qx - splat(edges[strip * size + (size - 1) * (step < 0)]))
+                    if not taken:
+                        if not count_less(gap, near[2]):
+                            break
+                        place = _first_not_below(y, strip * stride + PAD, size, middle)
+                    near = _scan(search, place + taken, place - 1 - taken, gap, near)
+                    strip, taken = strip + step, 0
             store(radii, block, finish_search(best, last, many, near[2]))
