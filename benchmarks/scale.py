@@ -59,12 +59,14 @@ print(pvalue, elapsed, int(peak) * 1024 / 1e9)
 def pairs():
     code = """
 began = time.perf_counter()
-count = len(smitest.screen(x, rng=0, progress=False).rejected)
+count = len(smitest.screen(x, method="{}", rng=0, progress=False).rejected)
 peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
 print(count, time.perf_counter() - began, int(peak) * 1024 / 1e9)
 """
-    heading("all pairs of independent columns", "rejected", "seconds", "peak memory, GB")
-    row("n = 100, 3,000 columns", *map(float, python(DATA.format("100, 3000") + code).split()))
+    heading("all pairs of independent columns, n = 100", "rejected", "seconds", "peak memory, GB")
+    for columns, method in (10_000, "gamma"), (3000, "permutation"):
+        found = python(DATA.format(f"100, {columns}") + code.format(method))
+        row(f"{columns * (columns - 1) // 2:,} tests, {method}", *map(float, found.split()))
 
 
 def start():

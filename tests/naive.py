@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.special import digamma
+from scipy.special import digamma, log_ndtr
 from scipy.stats import norm, rankdata
 
 from smitest.statistics.adaptive.templates import choose_templates, template_values
@@ -310,3 +310,9 @@ def flipped_products(x, y, design, clusters):
         terms.append(of_means / shares[0] + (a @ b - of_means) / shares[1])
     expected = 0.85 * x**2 @ hat @ y**2
     return x @ y, np.array(terms) * np.sqrt(max(expected / (x**2 @ y**2), 1))
+
+
+def gamma_surprises(z, skews):
+    excess = np.maximum(skews * z / 2, -0.999)
+    root = np.sign(z) * np.sqrt(8 * np.abs(excess - np.log1p(excess))) / skews
+    return -log_ndtr(-root - np.minimum(skews, 3) / 6)

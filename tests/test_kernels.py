@@ -17,7 +17,7 @@ from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
 from smitest.inputs.labels import Groups, crossed
 from smitest.inputs.scaling import rescale
-from smitest.kernels import cells, scanning, splines
+from smitest.kernels import cells, evidence, scanning, splines
 from smitest.kernels.distances import distance_products
 from smitest.kernels.group_sums import group_products
 from smitest.kernels.jumps import sharpest_jump
@@ -253,3 +253,24 @@ def test_sharpest_jump(rng, n, count):
     gains = np.array([naive.contrasts(row[order], (2, 5)) for row in targets])
     place = np.argmax(gains.sum(axis=0) * cuts)
     assert_allclose(out, [*gains[:, place], place])
+
+
+@given(generators, st.integers(1, 70), st.sampled_from([1e-3, 1, 30, 1e6]))
+def test_gamma_surprises(rng, n, spread):
+    z, skews = spread * rng.standard_normal(n), rng.uniform(0.05, 5, n)
+    evidence.gamma_surprises(z, skews, out := np.empty(n))
+    assert_allclose(out, naive.gamma_surprises(z, skews), 1e-9, 6e-3)
+
+
+@given(generators, st.integers(1, 70), st.sampled_from([1, 30, 1e6]))
+def test_log_sums(rng, n, spread):
+    terms = spread * rng.standard_normal((7, n))
+    evidence.log_sums(terms, np.array([0, 1, 5, 7]), out := np.empty((4, n)))
+    parts = terms[:1], terms[1:5], terms[5:], terms
+    assert_allclose(out, [np.logaddexp.reduce(part) for part in parts], 1e-12, 1e-9)
+
+
+def test_a_nan_is_never_pooled_into_a_number():
+    evidence.gamma_surprises(np.array([np.nan, 1]), np.ones(2), terms := np.empty(2))
+    evidence.log_sums(terms[:, None], np.array([0, 2]), out := np.empty((2, 1)))
+    assert np.isnan(out).all()

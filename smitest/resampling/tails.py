@@ -1,6 +1,5 @@
 """Approximate tails of a null distribution: gamma laws, and fits to resamples."""
 
-import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -9,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.special import gammaincc, ndtri, stdtr
 
 from ..kernels.cumulants import LEAST_SKEW
+from ..kernels.evidence import gamma_surprises
 
-RARE_SKEW = 3.0  # a squared normal has 2.83; more comes from a few rare, large values
-_MILLS = 0.344  # in Börjesson and Sundberg's form for a normal tail, which is then within 0.5%
 _FLOOR = 1e-300  # a p-value is never 0
 _CURVE_POINTS = 121
+_WORTH_SHARING = 25_000  # z-scores, among threads
 
 
 class Law(Protocol):
@@ -33,27 +32,16 @@ class Law(Protocol):
 def surprise(values: NDArray, mean: NDArray, std: NDArray, skew: NDArray) -> NDArray:
     """-log p under a shifted gamma law with these moments; 0 if it has no spread."""
     z = (values - mean) / np.where(std > 0, std, np.inf)
-    return standard_surprise(z, np.maximum(skew, LEAST_SKEW)) * (std > 0)
+    skews = np.full(np.shape(z), np.maximum(skew, LEAST_SKEW), float)
+    return standard_surprise(np.asarray(z, float), skews) * (std > 0)
 
 
 def standard_surprise(z: NDArray, skew: NDArray) -> NDArray:
-    """The same for z-scores, from the signed root of the deviance. It cannot underflow.
-
-    A gamma law would spread the mass of rare, large values and understate it up to fivefold, which
-    capping the correction for skewness prevents.
-    """
-    excess = np.maximum(skew * z * 0.5, -0.999)
-    root = np.copysign(np.sqrt(8 * np.abs(excess - np.log1p(excess))), z) / skew
-    return _normal_surprise(root + np.minimum(skew, RARE_SKEW) * (1 / 6))
-
-
-def _normal_surprise(z: NDArray) -> NDArray:
-    """``-log_ndtr(-z)``, nearly, in a tenth of its time."""
-    squares, width = z * z, 2 / math.pi / _MILLS**2
-    ratio = (1 - _MILLS) * np.abs(z) + _MILLS * np.sqrt(squares + width)
-    beyond = 0.5 * squares + np.log(math.sqrt(2 * math.pi) * ratio)
-    within, above = -np.log(1 - np.exp(-np.minimum(beyond, 15))), z > 0
-    return beyond * above + within * ~above  # `where` would mispredict every other branch
+    """The same for z-scores, and skewnesses of the same shape."""
+    found = np.empty(z.shape)
+    run = gamma_surprises if z.size >= _WORTH_SHARING else gamma_surprises.alone
+    run(z.ravel(), skew.ravel(), found.ravel())
+    return found
 
 
 def fitted_exponential_tail(observed: float, null: NDArray) -> float:

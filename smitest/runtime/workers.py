@@ -7,7 +7,7 @@ from typing import Any
 
 from .threads import start_method_kept, thread_limit
 
-_WORKER_START = 5.0  # seconds for a new process to import the package and load its kernels
+_WORKER_START = 2.0  # seconds for a new process to import the package and load its kernels
 
 
 def run_tasks(

@@ -17,7 +17,6 @@ from ...kernels.lanes import WIDE
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
 from ...resampling.tails import standard_surprise
 from ..method import ALONE, Method, Multiply
-from . import views
 from .adjusted import AdjustedEvidence, Kind, adjusted_features
 from .boards import NO_COLUMN, Batch, Reversed, Scorer
 from .confirming import Search, SearchViews, has_slices, held_out_curves
@@ -26,7 +25,7 @@ from .graph_building import mostly_tied
 from .scoring import GraphViews, OverlapViews, RegressionViews
 from .sides import Prepared, Side, prepare_side, too_wide
 from .templates import NO_TEMPLATE, choose_templates
-from .views import DEFAULT_TABLE, NAMED, Evidence, Pool, PooledLaw, pool_for
+from .views import DEFAULT_TABLE, NAMED, Evidence, Pool, PooledLaw, pool_for, pooled
 
 _MAX_SLICES = 1000  # a side's; every one meets every column of the other side
 _ROWS_FOR_A_LINK = 4  # in the average stratum, for each to show a link of its own
@@ -151,9 +150,9 @@ class Adaptive(Evidence):
         places, self._n_slots = {slot: place for place, slot in enumerate(slots)}, len(slots)
         self._slots = np.array([places.get((view.family, view.name), -1) for view in pool.views])
         counts = np.concatenate([scorer.counts for scorer in scorers.values()])[self._slots]
-        self._seeing = ((self._slots >= 0) & (counts > 0)).astype(np.float32)[:, None]
+        self._seeing = ((self._slots >= 0) & (counts > 0))[:, None]
         offsets = np.where(self._slots < 0, _BLIND, -np.log(np.maximum(counts, 1)))
-        self._offsets = offsets.astype(np.float32)[:, None]
+        self._offsets = offsets[:, None]
 
     def evaluate(self, orders: NDArray) -> Scores:
         return self._pool(self._surprises(self._score(orders)[1]))
@@ -196,7 +195,9 @@ class Adaptive(Evidence):
     def _surprises(self, board: NDArray) -> NDArray:
         """Each view's -log p, a row a view."""
         found = standard_surprise(board[self._slots, Z_SCORE], board[self._slots, SKEW])
-        return found * self._seeing + self._offsets
+        found *= self._seeing
+        found += self._offsets
+        return found
 
 
 class Rescaled(Adapter):
@@ -222,4 +223,5 @@ class Rescaled(Adapter):
 
     def _rescale(self, scores: Scores) -> Scores:
         components = scores.parts["component"]
-        return views.pool_components((components - self._medians) / self._scales + self._offsets)
+        terms = ((components - self._medians) / self._scales + self._offsets).T
+        return pooled(terms, np.arange(len(terms) + 1))

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...kernels.evidence import RARE_SKEW, log_sums
 from ...resampling.statistic import Scores, Statistic
-from ...resampling.tails import RARE_SKEW, fitted_exponential_tail
+from ...resampling.tails import fitted_exponential_tail
 
 TREND, CURVE, SPREAD = "Gaussian part", "curvature", "shared spread"
 SLICES, COLUMNS, VARYING = "k-NN on slices", "k-NN on columns", "varying link"
@@ -121,17 +122,13 @@ class Pool:
         self.views = [view for name in self.components for view in views if view.component == name]
         weights = np.array([view.weight for view in self.views]) / sum(v.weight for v in views)
         counts = Counter(view.component for view in self.views)
-        ends = np.cumsum(list(counts.values()))
-        self.members = [
-            slice(end - size, end) for end, size in zip(ends, counts.values(), strict=True)
-        ]
-        self._log_weights = np.log(weights, dtype=np.float32)[:, None]
-        self.component_weights = np.array([weights[members].sum() for members in self.members])
+        self._edges = np.cumsum([0, *counts.values()])
+        self._log_weights = np.log(weights)[:, None]
+        self.component_weights = np.add.reduceat(weights, self._edges[:-1])
 
     def __call__(self, surprises: NDArray) -> Scores:
         """From each view's -log p, a row a view."""
-        terms = surprises + self._log_weights
-        return pool_components(np.array([log_sum(terms[part]) for part in self.members], float).T)
+        return pooled(surprises + self._log_weights, self._edges)
 
 
 @lru_cache(maxsize=128)
@@ -145,14 +142,11 @@ def pool_for(table: Table, nobs: int, finer: bool, varying: bool) -> Pool:
     )
 
 
-def pool_components(components: NDArray) -> Scores:
-    return Scores(log_sum(components.T), {"component": components})
-
-
-def log_sum(rows: NDArray) -> NDArray:
-    """``np.logaddexp.reduce``, in a third of its time."""
-    largest = np.maximum.reduce(rows)
-    return largest + np.log(np.add.reduce(np.exp(rows - largest)))
+def pooled(terms: NDArray, edges: NDArray) -> Scores:
+    """Component c has the rows from ``edges[c]``: each a view's -log p plus the log of its weight."""
+    sums = np.empty((len(edges), terms.shape[1]))
+    log_sums.alone(np.ascontiguousarray(terms), edges, sums)
+    return Scores(sums[-1], {"component": sums[:-1].T})
 
 
 def leading(shares: NDArray) -> NDArray:

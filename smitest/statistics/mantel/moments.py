@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...kernels.cumulants import pair_moments
-from ...resampling.tails import RARE_SKEW, gamma_tail, surprise
+from ...kernels.evidence import RARE_SKEW
+from ...resampling.tails import gamma_tail, surprise
 
 # For a symmetric A whose rows sum to 0, with diagonal d, the invariants are, in this order:
 #   trace;  sum d², sum A²;  sum d³, sum A³, sum_ij d_i A_ij², d'Ad, trace(A³)
