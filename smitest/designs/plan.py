@@ -56,6 +56,21 @@ class Plan:
             return rows if self.adjustment.units is None else self.adjustment.units.codes
         return getattr(self.scheme, "units", rows // round(np.sqrt(len(rows))))
 
+    def turns(self, rng: np.random.Generator) -> NDArray | None:
+        """The order in which a search takes rows, those of one unit together; None if it may not."""
+        if self.lags or (self.refit and (self.strata is not None or not self._rows_are_units)):
+            return None  # a refit's orders keep no structure among the rows
+        if (in_time := getattr(self.scheme, "turns", None)) is not None:
+            return in_time
+        if not (self.adjustment or hasattr(self.scheme, "units")):
+            return None
+        units = self.units()
+        return np.argsort(rng.permutation(units.max() + 1))[units]
+
+    @property
+    def _rows_are_units(self) -> bool:
+        return bool(self.units().max() + 1 == len(self.x))
+
     def varying(self) -> "Plan":
         """Without the columns that the design has left constant."""
         x, y = (varying_columns(side) for side in (self.x, self.y))

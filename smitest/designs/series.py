@@ -115,6 +115,10 @@ class CircularBlocks:
     def __init__(self, strata: NDArray | None, n: int, block_length: int) -> None:
         self._series, self._nobs = group_members(strata, n), n
         self._counts = [max(1, len(rows) // block_length) for rows in self._series]
+        #: A search takes the earlier part of every series, so that little of it is remembered later.
+        self.turns = np.empty(n, np.intp)
+        for rows in self._series:
+            self.turns[rows] = np.arange(len(rows)) * n // len(rows)
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         orders = np.empty((size, self._nobs), np.int32)

@@ -14,7 +14,10 @@ from ..kernels.shuffling import shuffle_groups
 
 
 class Scheme(Protocol):
-    """One whose orders move independent units whole may give each row's unit, as `units`."""
+    """One whose orders move independent units whole may give each row's unit, as `units`.
+
+    One for rows in time gives `turns` instead: the order in which a search takes them.
+    """
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray: ...
 

@@ -185,7 +185,9 @@ def _fixed_groups(
             y_trend[:1],
             0,
         )
-    search = len(x) >= _SEARCH_ROWS and Search.run(x, y, np.arange(len(x)), fixed_stream("pilot"))
+    search = len(x) >= _SEARCH_ROWS and Search.run(
+        x, y, np.argsort(fixed_stream("pilot").permutation(len(x)))
+    )
     if search and ndtr(-np.vdot(*search.curves()) / len(search.held) ** 0.5) < _SEARCH_LEVEL:
         u, v = (
             column_features(side[:, None], orders, strata)[0] for side in search.values_on(x, y)

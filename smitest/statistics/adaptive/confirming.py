@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...designs.plan import Plan
 from ...designs.regression.multiplying import Adjustment, Cleaned
 from ...estimators.neighbours import ksg_information
 from ...estimators.search.best import Found, best_slice
@@ -48,13 +49,11 @@ class Search(NamedTuple):
     columns: list[NDArray]  # of each side, those that vary in these rows
 
     @classmethod
-    def run(
-        cls, x: NDArray, y: NDArray, units: NDArray, rng: np.random.Generator
-    ) -> "Search | None":
-        """None if there is nothing to search for, or nothing to confirm it on."""
-        if not has_slices(x, y):
+    def run(cls, x: NDArray, y: NDArray, turns: NDArray | None) -> "Search | None":
+        """`turns` is as `Plan.turns` gives it. None if there is nothing to search for, or to confirm on."""
+        if turns is None or not has_slices(x, y):
             return None
-        searched, held = _split(units, max(x.shape[1], y.shape[1]), rng)
+        searched, held = _split(turns, max(x.shape[1], y.shape[1]))
         if len(searched) == 0 or len(held) < _FEWEST_HELD:
             return None
         x, y = (side.take(np.append(searched, held), axis=0) for side in (x, y))
@@ -131,10 +130,10 @@ class Curves(NamedTuple):
     carriers: tuple[NDArray, NDArray]
 
 
-def held_out_curves(adjustment: Adjustment, units: NDArray) -> Curves | None:
+def held_out_curves(adjustment: Adjustment, plan: Plan) -> Curves | None:
     """Search the residuals. The curves are regressed on all rows, and then 0 on the searched ones."""
     x, y = (adjustment.sides[role].source.T for role in "xy")
-    if (search := Search.run(x, y, units, fixed_stream("search", x, y))) is None:
+    if (search := Search.run(x, y, plan.turns(fixed_stream("search", x, y)))) is None:
         return None
     unseen, cleaned = np.ones((len(x), 1)), []
     unseen[search.searched] = 0
@@ -145,12 +144,9 @@ def held_out_curves(adjustment: Adjustment, units: NDArray) -> Curves | None:
     return Curves(cleaned[0], cleaned[1], search.carriers())
 
 
-def _split(units: NDArray, width: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """The rows to search and those to hold out. No unit is divided."""
-    sizes = np.bincount(units)
-    order = rng.permutation(len(sizes))
-    ends = np.empty_like(sizes)
-    ends[order] = np.cumsum(sizes[order])
-    total = min(len(units), _MOST_SEARCHED + _MOST_HELD, max(_MOST_CELLS // width, 150))
-    searched = ends[units] <= _SEARCH_SHARE * total
-    return np.flatnonzero(searched), np.flatnonzero(~searched & (ends[units] <= total))
+def _split(turns: NDArray, width: int) -> tuple[NDArray, NDArray]:
+    """The rows to search and those to hold out. Rows that share a turn stay together."""
+    ends = np.cumsum(np.bincount(turns))[turns]
+    total = min(len(turns), _MOST_SEARCHED + _MOST_HELD, max(_MOST_CELLS // width, 150))
+    searched = ends <= _SEARCH_SHARE * total
+    return np.flatnonzero(searched), np.flatnonzero(~searched & (ends <= total))

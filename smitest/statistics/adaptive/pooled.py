@@ -95,12 +95,10 @@ class AdaptiveMethod(Method):
         scorers = dict((_kept_scorers if templates else _scorers)(x.side, y.side, self._pool))
         if self._strata and "strata" in families:
             scorers["strata"] = StratumViews(x.side, y.side, self._strata)
-        # A series cannot be divided into independent parts, and a refit has no time to search.
-        units = None if self.plan.refit else getattr(self.plan.scheme, "units", None)
-        if "search" in families and units is not None and has_slices(x.values, y.values):
-            rng = fixed_stream("search", x.values, y.values)
-            if search := Search.run(x.values, y.values, units, rng):
-                scorers["search"] = SearchViews(search, len(units), self.settings.n_neighbors, rng)
+        if "search" in families and has_slices(x.values, y.values):
+            rng, k = fixed_stream("search", x.values, y.values), self.settings.n_neighbors
+            if search := Search.run(x.values, y.values, self.plan.turns(rng)):
+                scorers["search"] = SearchViews(search, len(x.values), k, rng)
         return Adaptive(x, y, self._pool, scorers)
 
     def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
@@ -112,8 +110,8 @@ class AdaptiveMethod(Method):
     def flip(self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply) -> Statistic:
         assert self.plan.adjustment
         found = None
-        if self._finer and self.table.finer and not self.plan.lags:
-            found = held_out_curves(self.plan.adjustment, self.plan.units())
+        if self._finer and self.table.finer:
+            found = held_out_curves(self.plan.adjustment, self.plan)
         return AdjustedEvidence(x, y, multiply, self.table, found)
 
     def smi(self, statistic: float) -> float:
