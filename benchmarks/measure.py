@@ -35,7 +35,9 @@ def repeat(trial, count, seed=0):
         with thread_limit(1), warnings.catch_warnings(action="ignore"):
             return [trial(np.random.default_rng([seed, number])) for number in numbers]
 
-    parts = Parallel(n_jobs=-1)(delayed(some)(part) for part in np.array_split(range(count), 8))
+    parts = Parallel(n_jobs=-1)(
+        delayed(some)(part) for part in np.array_split(range(count), min(count, 20))
+    )
     return np.array([result for part in parts for result in part])
 
 

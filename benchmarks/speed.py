@@ -1,10 +1,11 @@
 """Every public function beside its fastest peer, in one run, with 999 resamples.
 
-Usage: speed.py [tests designs others screens estimates busy floors agreement]
+Usage: speed.py [tests designs others screens estimates busy floors agreement energy]
 """
 
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 
@@ -88,6 +89,27 @@ def tests():
         times.append((shortcut, ours(smitest.smi_test, x, y, method="gamma")))
         cells = (f"{figure(theirs / own)} ({figure(own)})" for theirs, own in times)
         row(f"n = {n:,}, d = {d:,}" + f", {law}" * (law != "normal"), peer, *cells)
+
+
+ENERGY = """
+x <- as.matrix(read.table("{0}/x")); y <- as.matrix(read.table("{0}/y"))
+timed <- function() {{ began <- Sys.time(); energy::dcov.test(x, y, R = 999); Sys.time() - began }}
+cat(1000 * min(replicate({1}, as.numeric(timed(), units = "secs"))))
+"""
+
+
+def energy():
+    """Needs Rscript on the path, with the package energy."""
+    compared("smi_test")
+    for n, d in SHAPES:
+        x, y = dependent(n, d)
+        with tempfile.TemporaryDirectory() as folder:
+            np.savetxt(f"{folder}/x", x)
+            np.savetxt(f"{folder}/y", y)
+            peer = subprocess.check_output(
+                ["Rscript", "-e", ENERGY.format(folder, 3 if n > 200 else 20)]
+            )
+        versus(f"n = {n:,}, d = {d:,}", ours(smitest.smi_test, x, y), "R's energy", float(peer))
 
 
 def designs():
@@ -201,9 +223,9 @@ def screens():
         ("all pairs of 1,000 columns", np.c_[y, x[:, :999]], None, {}),
         ("all pairs of 1,000 others", np.c_[y, x[:, :1], x[:, 1000:1998]], None, {}),
         ("in 5 strata", x[:, 1:1001], y, {"strata": np.arange(500) % 5}),
-        ("given 3 covariates", x[:, 1:301], y + z[:, 0], {"given": z}),
+        ("given 3 covariates", x[:, 1:1001], y + z[:, 0], {"given": z}),
     ):
-        smitest.screen(columns[:, :3], target, **options, **QUIET)
+        smitest.screen(columns[:, :40], target, **options, **QUIET)
         began = time.perf_counter()
         count = len(smitest.screen(columns, target, **options, **QUIET)._reject)
         own = 1e3 * (time.perf_counter() - began) / count
@@ -372,4 +394,4 @@ def agreement():
 
 
 if __name__ == "__main__":
-    run(tests, designs, others, screens, estimates, busy, floors, agreement)
+    run(tests, designs, others, screens, estimates, busy, floors, agreement, on_request=[energy])

@@ -99,6 +99,14 @@ def test_the_kind_and_the_pair_are_named(rng, kind):
     assert pickle.loads(pickle.dumps(found.remove_data())).pairwise.equals(found.pairwise)
 
 
+def test_the_null_is_worded_for_groups_under_any_design(rng):
+    x, units = rng.standard_normal(120), np.arange(120) // 4
+    found = smitest.ksample_test(x, units % 2, clusters=units, n_resamples=9)
+    assert found.hypothesis == (
+        "x has the same distribution in all groups, with whole clusters as the independent units"
+    )
+
+
 def test_groups_from_a_formula_and_with_other_statistics():
     birds = smitest.datasets.penguins()
     options = {"data": birds, "missing": "drop", "rng": 0}

@@ -5,7 +5,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from pytest import approx
+from scipy.signal import lfilter
+from scipy.special import entr, expit
 
 import smitest
 from smitest import smi_test
@@ -199,3 +202,44 @@ def test_smi_of_binary_columns_given_a_continuous_z(rng):
     z, e, f = rng.standard_normal((3, 1000))
     assert smi_test(z + e > 0, z + e > 0, given=z, **QUICK).smi == approx(0.5, abs=0.06)
     assert smi_test(z + e > 0, z + f > 0, given=z, **QUICK).smi == approx(0, abs=0.04)
+
+
+@pytest.mark.parametrize("design", ["none", "strata", "given"])
+@pytest.mark.parametrize(("flips", "width"), [(0.02, 1), (0.1, 3), (0.3, 1), (0.42, 1)])
+def test_the_strength_of_a_link_between_binary_variables(rng, design, flips, width):
+    z = {
+        "none": np.zeros(4000),
+        "strata": rng.integers(-1, 2, 4000),
+        "given": rng.normal(size=4000),
+    }[design]
+    x = z[:, None] + rng.logistic(size=(4000, width)) > 0
+    y = x[:, 0] ^ (rng.random(4000) < flips)
+    chance = flips + expit(z) * (1 - 2 * flips)
+    nats = np.mean(entr(chance) + entr(1 - chance)) - entr(flips) - entr(1 - flips)
+    found = smitest.smi_test(x, y, **{} if design == "none" else {design: z}, n_resamples=1)
+    assert found.strength == pytest.approx(np.sqrt(1 - np.exp(-2 * nats)), abs=0.04)
+
+
+@pytest.mark.parametrize("design", ["series", "residuals"])
+def test_the_search_serves_series_and_residuals(rng, design):
+    x, noise = lfilter([0.95], [1, -0.3], rng.standard_normal((2, 1200, 8)), axis=1)
+    y = np.sin(3 * x.sum(axis=1) / np.sqrt(8)) + noise[:, 0] * 0.6
+    if design == "series":
+        found = smitest.smi_test(x, y, time_series=True, rng=0)
+        assert "circular" in found.design
+    else:
+        found = smitest.residual_test(sm.OLS(y, sm.add_constant(x)).fit(), rng=0)
+    assert found.statistic > 30
+    assert found.pvalue == 0.001
+
+
+@pytest.mark.parametrize("size", [2, 5])
+@pytest.mark.parametrize("rho", [0, 0.5])
+def test_the_strength_in_matched_sets_is_that_within_them(rng, size, rho):
+    sets = np.append(np.arange(3000) // size, np.arange(300) + 3000)  # and some rows alone
+    shared, (a, b) = rng.standard_normal(3300)[sets], rng.standard_normal((2, 3300))
+    x, y = shared + a, shared + rho * a + np.sqrt(1 - rho**2) * b
+    found = smitest.smi_test(x, y, strata=sets, n_resamples=1)
+    assert found.strength == pytest.approx(rho, abs=0.06)
+    assert found.smi == pytest.approx(-np.log(1 - rho**2) / 2, abs=0.06)  # three standard errors
+    assert rho or smitest.smi_test(x > 0, y > 0, strata=sets, n_resamples=1).strength < 0.06

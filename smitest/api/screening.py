@@ -152,8 +152,7 @@ def _common_notes(said: dict[str, tuple[int, int]], keys: Keys) -> list[str]:
     notes = []
     for note in sorted(said, key=lambda note: (-said[note][1], said[note][0]))[:_MOST_NOTES]:
         first, count = said[note]
-        reach = f"For {keys.labels(np.array([first]))[0]}" + f" and {count - 1:,} more" * (
-            count > 1
-        )
-        notes.append(f"{reach}: " * (count < len(keys.places)) + note)
+        (label,) = keys.labels(np.array([first]))
+        others = f" and {count - 1:,} more" if count > 1 else ""
+        notes.append(note if count == len(keys.places) else f"For {label}{others}: {note}")
     return notes

@@ -27,8 +27,8 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
         cells = crossed(plan.strata, z.values)
         if is_discrete(z, cells):
             return stratify(plan, cells, "values of z", where)
-        plan = replace(plan, hypothesis=f"x and y are independent {where}", nuisance=Nuisance())
-        plan = replace(plan, proviso=f", {where}")
+        hypothesis = f"x and y are independent {where}"
+        plan = replace(plan, hypothesis=hypothesis, proviso=f", {where}", nuisance=Nuisance())
     else:
         plan = replace(
             plan, hypothesis=f"{where}, {plan.hypothesis}", proviso=f"{plan.proviso}, given z"

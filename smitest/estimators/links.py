@@ -1,17 +1,17 @@
-"""The information and the kind of a link between two columns, from their ranks alone.
+"""The information and the kind of a link between two columns, from their ranks and ties.
 
 An order gives, for each rank of x, the rank of y in that row.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import entr
 
+from ..inputs.labels import crossed
 from ..inputs.ranking import inverted, sort_columns
-from ..inputs.scaling import unit_rows
-from ..kernels.matrices import paired_sums
+from ..inputs.scaling import normal_scores, unit_rows
 from .margins import uneven_scores
 from .neighbours import ksg_information
 from .slices import SortedSlices
@@ -30,9 +30,8 @@ class Information(NamedTuple):
 
 def rank_order(u: NDArray, v: NDArray) -> NDArray:
     """As a batch of one."""
-    return inverted(sort_columns(v[None], "y").rows).take(
-        sort_columns(u[None], "x").rows[0], axis=1
-    )
+    x_rows, y_rows = sort_columns(u[None], "x").rows, sort_columns(v[None], "y").rows
+    return inverted(y_rows).take(x_rows[0], axis=1)
 
 
 def neighbour_count(n: int) -> int:
@@ -50,18 +49,38 @@ def knn_information(orders: NDArray, k: int) -> NDArray:
     return ksg_information(SortedSlices(values, ranks, np.ones((2, 1))), 1, orders, k)[:, 0]
 
 
-def information(orders: NDArray) -> Information:
-    """The k-NN estimate is too noisy for a weak link, so a lower bound stands in unless it is
-    clearly smaller: the Gaussian information of the scores, or if that is clearly smaller too, of
-    their sizes.
+def information(orders: NDArray, x: NDArray, y: NDArray) -> Information:
+    """For each order, and the rows of `x` and `y` that gave it.
+
+    The k-NN estimate is too noisy for a weak link, so a lower bound stands in unless it is clearly
+    smaller: the Gaussian information of the scores, or if that is clearly smaller too, of their sizes.
     """
     n, knn = orders.shape[1], knn_information(orders, neighbour_count(orders.shape[1]))
-    correlations = _correlations(orders)
-    trend, *others = _gaussian(correlations)
+    (f, x_tied), (g, y_tied) = _features(x), _features(y)
+    correlations = np.vecdot(f[None], g[:, None]).reshape(4, -1) / n
+    trend, *others = gaussian_information(correlations)
     curved = np.max(others, axis=0)
-    gaussian = np.where(curved > trend + CLEAR**2 / (2 * n), curved, trend)
-    clear = knn > gaussian + CLEAR * np.sqrt(knn_variance(n))
-    return Information(np.where(clear, knn, gaussian), clear, correlations)
+    bound = np.where(curved > trend + CLEAR**2 / (2 * n), curved, trend)
+    for link in np.flatnonzero(x_tied & y_tied):  # it is a bound only if one side is continuous
+        bound[link] = min(bound[link], most_information(x[link], y[link]))
+    clear = knn > bound + CLEAR * np.sqrt(knn_variance(n))
+    return Information(np.where(clear, knn, bound), clear, correlations)
+
+
+def most_information(x: NDArray, y: NDArray, strata: NDArray | None = None) -> float:
+    """An upper limit from the table of counts within any strata, which binds only if both are tied.
+
+    Miller and Madow's bias is taken off, and two standard errors of independence are added.
+    """
+    n, within = len(x), np.zeros(len(x)) if strata is None else strata
+    tables = [np.bincount(crossed(within, *sides)) for sides in ((x,), (y,), (x, y), ())]
+    nats = np.dot([1, 1, -1, -1], [entr(counts / n).sum() for counts in tables])
+    free = max(np.dot([-1, -1, 1, 1], list(map(len, tables))), 0)
+    return max(float(nats + (2 * np.sqrt(2 * free) - free) / (2 * n)), 0.0)
+
+
+def gaussian_information(correlations: NDArray) -> NDArray:
+    return -0.5 * np.log1p(-np.minimum(correlations**2, 1 - 1e-12))
 
 
 def as_strength(nats: NDArray) -> NDArray:
@@ -69,28 +88,18 @@ def as_strength(nats: NDArray) -> NDArray:
     return np.sqrt(-np.expm1(-2 * nats)).clip(max=1 - 1e-9)
 
 
-def describe(orders: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def describe(orders: NDArray, x: NDArray, y: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """Each link's place in `KINDS`, the sign of that kind, and its strength."""
-    nats, _, signed = information(orders)
-    parts = _gaussian(signed)
+    nats, _, signed = information(orders, x, y)
+    parts = gaussian_information(signed)
     holds = parts >= HOLDS_ITS_OWN * np.maximum(parts.max(axis=0), nats)
     kinds = np.where(holds[0], 0, parts.argmax(axis=0))
     signs = np.sign(signed[kinds, np.arange(len(orders))]) * holds.any(axis=0)
     return np.where(holds.any(axis=0), kinds, len(KINDS) - 1), signs.astype(int), as_strength(nats)
 
 
-def _correlations(orders: NDArray) -> NDArray:
-    (scores, sizes), sums = _features(orders.shape[1]), np.empty((4, len(orders)))
-    for out, f, g in zip(sums, (scores, sizes) * 2, (scores, scores, sizes, sizes), strict=True):
-        paired_sums(f, g, orders, out)
-    return sums / orders.shape[1]
-
-
-def _gaussian(correlations: NDArray) -> NDArray:
-    return -0.5 * np.log1p(-np.minimum(correlations**2, 1 - 1e-12))
-
-
-@lru_cache(maxsize=2)
-def _features(n: int) -> NDArray:
-    """The normal scores, and their sizes."""
-    return unit_rows(np.array([uneven_scores(n), np.abs(uneven_scores(n))]))
+def _features(columns: NDArray) -> tuple[NDArray, NDArray]:
+    """The normal scores, which tied values share, and their sizes; and which columns have ties."""
+    scores, steps = normal_scores(columns), np.count_nonzero(np.diff(np.sort(columns)), axis=1)
+    sizes = np.abs(scores) * (steps > 1)[:, None]  # of two values, it would repeat the scores
+    return np.array([unit_rows(scores), unit_rows(sizes)]), steps < columns.shape[1] - 1

@@ -5,13 +5,14 @@ same factor. So the estimate is the geometric mean of the two.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..inputs.labels import Groups, group_members
-from ..inputs.scaling import unit_rows
+from ..inputs.scaling import normal_scores, unit_rows
 from ..inputs.seeds import fixed_stream
 from . import links
 from .search.best import Found, best_slice
@@ -44,27 +45,61 @@ class Strength:
         return float(np.tanh(max(low, 0))), float(np.tanh(high + margin))
 
 
-def measure_strength(x: NDArray, y: NDArray, strata: NDArray | None, units: NDArray) -> Strength:
+class Unblurred(NamedTuple):
+    """A design breaks a column's ties by chance, and that noise hides part of a trend.
+
+    So each side has a row for each column: its scores less their mean under the design, or NaN if it
+    was left as it is. `most` is the information that the two sides' ties allow.
+    """
+
+    x: NDArray
+    y: NDArray
+    most: float
+
+    def on(self, found: Found) -> NDArray:
+        """The slice's values."""
+        ends = (found.slice.x, found.x.columns, self.x), (found.slice.y, found.y.columns, self.y)
+        return np.array([end.values(np.where(np.isnan(own), old, own)) for end, old, own in ends])
+
+    def trend(self, pair: NDArray) -> float:
+        untied = [np.isnan(side).all() for side in (self.x, self.y)]
+        f, g = unit_rows(np.where(np.c_[untied], normal_scores(pair), pair))
+        return min(float(links.gaussian_information(f @ g / len(f))), self.most)
+
+
+def measure_strength(
+    x: NDArray, y: NDArray, strata: NDArray | None, units: NDArray, unblurred: Unblurred | None
+) -> Strength:
     """`units` labels the rows that are not independent of one another."""
     if x.shape[1] == y.shape[1] == 1:
+        pair, trend = np.array([x[:, 0], y[:, 0]]), None
+        if unblurred:
+            own = np.vstack([unblurred.x, unblurred.y])
+            trend = unblurred.trend(np.where(np.isnan(own), pair, own))
+        nats, variance = _information(pair, strata, trend)
         u, v = (standard_columns(side, ranked=False)[0] for side in (x, y))
-        nats, variance = _information(x[:, 0], y[:, 0], strata)
         return _sized((nats, nats), variance, (np.ones(1), np.ones(1)), (u, v), units, ranked=False)
+
+    def both_ways(found: Found) -> NDArray:
+        """The slice's two values as they were tested, and then unblurred."""
+        return np.array([found.values(), unblurred.on(found) if unblurred else found.values()])
+
     rng = fixed_stream("strength", x, y)
     folds = rng.permutation(units.max() + 1)[units] % _FOLDS
     whole = _find(spaces(x, y), rng.permutation(len(x)))
-    values = whole.values()
-    unseen = np.array(values)
+    seen = both_ways(whole)
+    unseen = seen.copy()
     for fold in np.unique(folds):
         others = _find([(whole.x, whole.y)], rng.permutation(np.flatnonzero(folds != fold)))
-        pair = _aligned(np.array(others.values()), np.array(values))
-        unseen[:, folds == fold] = pair[:, folds == fold]
-    fitted = _information(*values, strata)[0]
-    held_out, variance = _information(unseen[0], unseen[1], strata)
+        unseen[..., folds == fold] = _aligned(both_ways(others), seen)[..., folds == fold]
+    (fitted, _), (held_out, variance) = (
+        _information(pair, strata, unblurred.trend(sharp) if unblurred else None)
+        for pair, sharp in (seen, unseen)
+    )
     # A trend that reverses on the held-out rows is no trend.
-    held_out *= not (np.vdot(*unseen) * np.vdot(*values) < 0 and variance == 0)
+    held_out *= not (np.vdot(*unseen[1]) * np.vdot(*seen[1]) < 0 and variance == 0)
     weights = whole.slice.x.directions[0], whole.slice.y.directions[0]
-    return _sized((fitted, held_out), variance, weights, values, units, whole.x.ranked)
+    return _sized((fitted, held_out), variance, weights, whole.values(), units, whole.x.ranked)
 
 
 def _sized(
@@ -94,10 +129,17 @@ def _sized(
     )
 
 
+def are_small(strata: NDArray) -> bool:
+    """Whether a fifth of the rows or more lie in strata too small to measure apart."""
+    sizes = np.bincount(strata)
+    return bool(sizes[sizes >= _LARGE_STRATUM].sum() < 0.8 * len(strata))
+
+
 def large_strata(strata: NDArray | None, n: int) -> list[NDArray]:
     """The rows of each, if they hold nearly all the rows; else all rows as one."""
-    members = [rows for rows in group_members(strata, n) if len(rows) >= _LARGE_STRATUM]
-    return members if sum(map(len, members)) >= 0.8 * n else [np.arange(n)]
+    if strata is None or are_small(strata):
+        return [np.arange(n)]
+    return [rows for rows in group_members(strata, n) if len(rows) >= _LARGE_STRATUM]
 
 
 def _find(both: list[tuple[Space, Space]], rows: NDArray) -> Found:
@@ -105,16 +147,21 @@ def _find(both: list[tuple[Space, Space]], rows: NDArray) -> Found:
 
 
 def _aligned(pair: NDArray, reference: NDArray) -> NDArray:
-    return pair * np.where(np.vecdot(pair, reference) < 0, -1, 1)[:, None]
+    return pair * np.where(np.vecdot(pair, reference) < 0, -1, 1)[..., None]
 
 
-def _information(u: NDArray, v: NDArray, strata: NDArray | None) -> tuple[float, float]:
+def _information(pair: NDArray, strata: NDArray | None, trend: float | None) -> tuple[float, float]:
     """In nats, with the variance that any k-NN estimate adds.
 
-    Large strata are measured apart if that gives clearly more.
+    An unblurred `trend` stands unless the pair shows clearly more. Large strata are measured apart if
+    that gives clearly more again.
     """
+    u, v = pair
     n, parts = len(u), large_strata(strata, len(u))
-    (nats,), (by_knn,), _ = links.information(links.rank_order(u, v))
+    (nats,), (by_knn,), _ = links.information(links.rank_order(u, v), u[None], v[None])
+    chance = links.CLEAR * np.sqrt(links.knn_variance(n)) if by_knn else links.CLEAR**2 / (2 * n)
+    if trend is not None and nats < trend + chance:
+        nats, by_knn = trend, False
     variance, k = links.knn_variance(n), links.neighbour_count(n)
     if len(parts) > 1:
         each = [

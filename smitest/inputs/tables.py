@@ -186,6 +186,5 @@ def _encode_frame(
         encode(frame.iloc[:, j], f"Column {name!r} of {argument}", known[j] if known else None)
         for j, name in enumerate(variables)
     ]
-    return np.column_stack([values for values, _ in parts]), tuple(
-        encoding for _, encoding in parts
-    )
+    columns, encodings = zip(*parts, strict=True)
+    return np.column_stack(columns), encodings

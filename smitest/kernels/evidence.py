@@ -53,7 +53,7 @@ def _normal_surprise(z: float) -> float:
 def _gamma_surprises(z: NDArray, skews: NDArray, out: NDArray) -> None:
     for i in range(out.size):
         score, skew = np.float64(pointer(z)[i]), np.float64(pointer(skews)[i])
-        excess = 0.5 * skew * score
+        excess = float(0.5 * skew * score)
         excess = -0.999 if excess < -0.999 else excess
         root = math.copysign(math.sqrt(8 * abs(excess - _log(1 + excess))), score) / skew
         pointer(out)[i] = _normal_surprise(root + min(skew, RARE_SKEW) * (1 / 6))

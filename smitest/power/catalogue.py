@@ -26,9 +26,8 @@ def _in_first_column(shape: Callable[[NDArray, np.random.Generator], Pair]) -> M
 
 def _two_features(x: NDArray, rng: np.random.Generator) -> Pair:
     halves = np.array_split(x, min(2, x.shape[1]), axis=1)
-    return x, np.hstack([half.sum(axis=1, keepdims=True) + 0 * half for half in halves]) / x.shape[
-        1
-    ]
+    sums = [half.sum(axis=1, keepdims=True) + 0 * half for half in halves]
+    return x, np.hstack(sums) / x.shape[1]
 
 
 def _low_rank(x: NDArray, rng: np.random.Generator) -> Pair:

@@ -11,18 +11,22 @@ from scipy.special import ndtri
 
 from ..designs.plan import Plan
 from ..estimators.averaging import Average, Estimation, quick_average, smi_estimation
+from ..estimators.links import most_information
 from ..estimators.sampling_error import fewest_rows, sampling_margins
 from ..estimators.search.space import standard_columns
-from ..estimators.strength import Strength, large_strata, measure_strength
-from ..inputs.labels import Groups, crossed
+from ..estimators.strength import Strength, Unblurred, are_small, large_strata, measure_strength
+from ..inputs.labels import Groups, crossed, group_members
 from ..inputs.options import Settings
 from ..inputs.sample import MIN_ROWS, Block, Sample, varying_columns
+from ..inputs.scaling import normal_scores, unit_rows
 from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
 _INTERVAL_POINTS, _INTERVAL_SLICES = 30_000, (8, 100)  # rows times slices, and bounds on slices
 _MOST_CLASSES = 12  # that a picture can show
+_MANY_SETS = 20  # small strata, from which they serve as the independent units
+_TIED_IN_SETS = 0.3  # the share of repeats from which a column is ranked within them
 _ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
 
@@ -74,12 +78,21 @@ class Excerpt:
         """`partners` gives y's rows at a lag, and the `sample` any class labels."""
         n, width = len(plan.x), max(plan.x.shape[1], plan.y.shape[1])
         partners = np.arange(n) if partners is None else partners
-        rows = np.flatnonzero(partners >= 0)
-        most = np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS)
-        if len(rows) > most:
-            rows = np.sort(fixed_stream("excerpt").choice(rows, most, replace=False))
+        in_sets = plan.strata is not None and are_small(plan.strata)
+        most = int(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
+        rows = _some_rows(np.flatnonzero(partners >= 0), most, plan.strata if in_sets else None)
         (x, x_means), (y, y_means) = _tested(plan, "x", rows), _tested(plan, "y", partners[rows])
-        strata = None if plan.strata is None else crossed(plan.strata[rows])
+        strata, units = (
+            None if plan.strata is None else crossed(plan.strata[rows]),
+            crossed(plan.units()[rows]),
+        )
+        if strata is not None and in_sets:
+            if (
+                not plan.adjustment
+            ):  # levelling leaves part of a small stratum's mean, on both sides
+                x, y = (side - Groups(strata).means(side.T).T for side in (x, y))
+            if units.max() + 1 == len(rows) and strata.max() >= _MANY_SETS:
+                units = strata  # whose rows are no longer independent
         for means in x_means, y_means:  # tied values are measured among rows of like mean
             if means is not None:
                 strata = _bins(means[:, np.isnan(means[0]).argmin()], 2 * _ROWS_A_BIN)
@@ -87,22 +100,25 @@ class Excerpt:
             k: getattr(settings, k, None)
             for k in ("n_jobs", "n_neighbors", "slice_dim", "standardize")
         }
-        units = crossed(plan.units()[rows])
         own = {"x": plan.rows[rows], "y": plan.rows[partners[rows]]}
         classes = tuple(Classes.of(sample[role], own[role]) if sample else None for role in "xy")
         return cls((x, y), (x_means, y_means), names, strata, units, Settings(**kept), classes)
 
     def trend(self, x_columns: NDArray, y_columns: NDArray) -> str:
         """A sentence on its direction, for the most correlated pair of these columns."""
-        if not (len(x_columns) and len(y_columns)):
+        correlations = self.correlations(x_columns, y_columns)
+        if not correlations.any():
             return ""
-        x, y = self._residuals(0)[x_columns], self._residuals(1)[y_columns]
-        if not (varying_columns(x.T).all() and varying_columns(y.T).all()):
-            return ""
-        correlations = standard_columns(x.T, ranked=False) @ standard_columns(y.T, ranked=False).T
         i, j = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
         (x_name,), (y_name,) = self.names.at([x_columns[i]], [y_columns[j]])
         return f" {y_name} {'rises' if correlations[i, j] > 0 else 'falls'} as {x_name} rises."
+
+    def correlations(self, x_columns: NDArray, y_columns: NDArray) -> NDArray:
+        """Of these columns as they were tested; all 0 if one is constant here."""
+        x, y = self._residuals(0)[x_columns].T, self._residuals(1)[y_columns].T
+        if not (x.size and y.size and varying_columns(x).all() and varying_columns(y).all()):
+            return np.zeros((len(x_columns), len(y_columns)))
+        return standard_columns(x, ranked=False) @ standard_columns(y, ranked=False).T / len(x)
 
     def _residuals(self, side: int) -> NDArray:
         means = self.means[side]
@@ -168,7 +184,37 @@ class Excerpt:
         if not (x.size and y.size) or len(x) < MIN_ROWS:
             return None
         with thread_limit(self.settings.n_jobs):
-            return measure_strength(x, y, self.strata, self.units)
+            return measure_strength(x, y, self.strata, self.units, self._unblurred())
+
+    def _unblurred(self) -> Unblurred | None:
+        if all(map(np.array_equal, self.sides, self.values)):
+            return None
+        x, y = self._tied_residuals(0), self._tied_residuals(1)
+        return Unblurred(x, y, most_information(*self.sides, self.strata))
+
+    def _tied_residuals(self, side: int) -> NDArray:
+        """A row for each column that is used; NaN unless `values` has replaced it by ranks."""
+        columns, residuals = self.sides[side].T, self._residuals(side).copy()
+        if self.means[side] is None and self.strata is not None:
+            for rows in group_members(self.strata, len(self.units)):
+                scores = normal_scores(columns[:, rows])
+                residuals[:, rows] = scores - scores.mean(axis=1, keepdims=True)
+        ranked = (columns != self.values[side].T).any(axis=1)
+        residuals[ranked], residuals[~ranked] = unit_rows(residuals[ranked]), np.nan
+        return residuals[self.used[side]]
+
+
+def _some_rows(rows: NDArray, most: int, sets: NDArray | None) -> NDArray:
+    """Small strata are kept whole, and a row that is alone in its own is left out."""
+    if sets is not None:
+        several = rows[np.bincount(sets[rows])[sets[rows]] > 1]
+        turns = fixed_stream("excerpt").permutation(sets.max() + 1)[sets[several]]
+        return np.sort(several[np.argsort(turns, kind="stable")[:most]]) if len(several) else rows
+    return (
+        rows
+        if len(rows) <= most
+        else np.sort(fixed_stream("excerpt").choice(rows, most, replace=False))
+    )
 
 
 def _tested(plan: Plan, role: str, rows: NDArray) -> tuple[NDArray, NDArray | None]:
@@ -189,7 +235,7 @@ def _ranked_within(
     for j, column in enumerate(values.T):
         if means is not None and not np.isnan(means[0, j]):
             groups = _bins(means[:, j], _ROWS_A_BIN)
-        elif means is None and strata is not None and 2 * (crossed(strata, column).max() + 1) <= n:
+        elif means is None and strata is not None and _tied_within(column, strata):
             groups = strata
         else:
             continue
@@ -198,6 +244,14 @@ def _ranked_within(
         ranks = (within.places() + rng.random(n)) / within.sizes[within.codes]
         column[order] = ndtri(ranks.clip(1e-9, 1 - 1e-9)) * column.std()
     return values
+
+
+def _tied_within(column: NDArray, strata: NDArray) -> bool:
+    """Whether many rows repeat a value in their stratum. The first of each cannot."""
+    repeats = len(column) - crossed(strata, column).max() - 1
+    if are_small(strata):
+        return bool(repeats >= _TIED_IN_SETS * (len(column) - strata.max() - 1))
+    return bool(2 * repeats >= len(column))
 
 
 def _bins(values: NDArray, size: int) -> NDArray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .report import Report, Table
 
 _DIRECTIONS = np.array(["", "positive", "negative"])  # by sign
+_MOST_REASONS = 5  # for tests that were not run
 _WIDEST_GRID = 8  # targets, that a summary sets side by side
 
 
@@ -188,9 +190,8 @@ class ScreenResult(Frozen):
         from .report import frame_table
 
         frame = self._frame(tests, self._links(tests))
-        floors = (frame["pvalue"] * (1 + frame["n_resamples"])).between(0.999, 1.001) & (
-            frame["n_resamples"] > 0
-        )
+        hits = frame["pvalue"] * (1 + frame["n_resamples"]) - 1
+        floors = (hits.abs() <= 0.001) & (frame["n_resamples"] > 0)
         shown = {
             "Tested": self._keys.labels(tests),
             "Link": (frame["kind"] + ", " + frame["direction"]).str.strip(", "),
@@ -223,9 +224,8 @@ class ScreenResult(Frozen):
             f"{label} for {name}" for name, label in self._upper_labels.items() if name in names
         ]
         notes = [f"Of two labels, the higher is {list_names(upper)}."] if upper else []
-        for reason, tests in list(pd.Series(self._skipped, dtype=object).groupby(self._skipped))[
-            :5
-        ]:
+        by_reason = pd.Series(self._skipped, dtype=object).groupby(self._skipped)
+        for reason, tests in islice(by_reason, _MOST_REASONS):
             labels = self._keys.labels(np.sort(tests.index))
             notes.append(f"Not tested ({reason}): {list_names(labels)}.")
         return notes

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..inputs.tables import Table
 
-MAX_TESTS = 50_000_000  # each holds about 45 bytes
+MAX_TESTS = 50_000_000  # each takes about 100 bytes at the peak
 _CELLS = 2**16  # of the columns that are sorted at once, in cache
 
 
@@ -96,6 +96,11 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def single_columns(self, tests: NDArray) -> tuple[NDArray, NDArray]:
+        """Of tests that have one a side, a row a test."""
+        i, j = self.places[tests].T
+        return self.x.columns[self.x.single[i]], self.y.columns[self.y.single[j]]
 
     def values(self, test: int) -> tuple[NDArray, NDArray]:
         i, j = self.places[test].tolist()

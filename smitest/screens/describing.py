@@ -14,7 +14,7 @@ from .candidates import Pairs
 from .families import Relatives
 from .gaps import complete_parts
 
-_OTHER = len(links.KINDS) - 1
+_TREND, _OTHER = 0, len(links.KINDS) - 1
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,20 @@ class Describer:
         excerpt = Excerpt.of(plan, Names([], []), partners, self.screener.settings)
         if (strength := excerpt.strength) is None:
             return _OTHER, 0, 0.0
-        (kind,), (sign,), _ = links.describe(links.rank_order(*strength.values))
-        return kind, sign * (plan.x.shape[1] == plan.y.shape[1] == 1), strength.estimate
+        u, v = strength.values
+        (kind,), (sign,), _ = links.describe(links.rank_order(u, v), u[None], v[None])
+        if plan.x.shape[1] > 1 or plan.y.shape[1] > 1:
+            sign = 0
+        elif kind == _TREND:  # ties that were broken by chance could turn a weak one
+            sign = np.sign(excerpt.correlations(np.arange(1), np.arange(1)).item())
+        return kind, sign, strength.estimate
 
 
 def _by_ranks(relatives: Relatives, tests: NDArray) -> NDArray:
     """NaN for the tests that ranks alone cannot describe."""
     found, ranked = np.full((len(tests), 3), np.nan), relatives.ranked(tests)
     if ranked.any():
-        found[ranked] = np.hstack(list(map(links.describe, relatives.rank_orders(tests[ranked])))).T
+        found[ranked] = np.hstack(
+            [links.describe(*some) for some in relatives.links(tests[ranked])]
+        ).T
     return found

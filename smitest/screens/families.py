@@ -83,10 +83,12 @@ class Relatives:
         i, j = self._pairs.places[tests].T
         return self._x.ranked[i] & self._y.ranked[j] & ~np.isin(tests, self._repeating)
 
-    def rank_orders(self, tests: NDArray) -> Iterator[NDArray]:
-        """For each rank of x, the rank of y."""
-        same = np.arange(self._x.rows.shape[1], dtype=np.int32)
-        return self._related(tests, same, same)
+    def links(self, tests: NDArray) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
+        """Some at a time: for each rank of x the rank of y, and the two columns."""
+        same, done = np.arange(self._x.rows.shape[1], dtype=np.int32), 0
+        for orders in self._related(tests, same, same):
+            yield orders, *self._pairs.single_columns(tests[done : done + len(orders)])
+            done += len(orders)
 
     def _related(self, tests: NDArray, first: NDArray, last: NDArray) -> Iterator[NDArray]:
         step = max(1, _CELLS // len(first))

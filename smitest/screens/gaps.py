@@ -31,20 +31,15 @@ def _complete_rows(pairs: Pairs, tests: NDArray) -> NDArray:
         return counts
     x, y = (np.packbits(~np.isnan(side.columns), axis=1) for side in (pairs.x, pairs.y))
     for first in range(0, len(tests), _TESTS):
-        i, j = _columns(pairs, tests[first : first + _TESTS])
+        places = pairs.places[tests[first : first + _TESTS]]
+        i, j = pairs.x.single[places[:, 0]], pairs.y.single[places[:, 1]]
         single = np.flatnonzero((i >= 0) & (j >= 0))
         counts[first + single] = np.bitwise_count(x[i[single]] & y[j[single]]).sum(axis=1)
     return counts
 
 
 def _without_gaps(pairs: Pairs, tests: NDArray) -> Pairs:
-    i, j = _columns(pairs, tests)
-    x, y = pairs.x.columns[i], pairs.y.columns[j]
+    x, y = pairs.single_columns(tests)
     complete, places = ~(np.isnan(x) | np.isnan(y)), np.arange(len(tests), dtype=np.int32)
     x_side, y_side = (Candidates.each(side[complete].reshape(len(tests), -1)) for side in (x, y))
     return Pairs(x_side, y_side, np.column_stack([places, places]))
-
-
-def _columns(pairs: Pairs, tests: NDArray) -> tuple[NDArray, NDArray]:
-    i, j = pairs.places[tests].T
-    return pairs.x.single[i], pairs.y.single[j]

@@ -48,10 +48,12 @@ class Rounds:
     def run(self) -> NDArray:
         """Returns the corrected p-values."""
         settings, max_t = self._screener.settings, self._correction == multiplicity.MAX_T
-        families, alone = list[NDArray](), np.arange(len(self._pairs))
-        if (share := not max_t) and self.relatives:
-            families, alone = self.relatives.families()
-        fresh, count = self._first_jobs(families, alone, share), len(families) + len(alone)
+        relatives = None if max_t else self.relatives  # max-T pairs each row alike in every test
+        families, alone = relatives.families() if relatives else ([], np.arange(len(self._pairs)))
+        fresh = (
+            self._shared_jobs(relatives, families, alone) if relatives else self._lone_jobs(alone)
+        )
+        count = len(families) + len(alone)
         if max_t:
             check_memory(
                 24 * count * settings.n_resamples, "max-T", "Use fewer resamples, or fdr_bh."
@@ -64,19 +66,23 @@ class Rounds:
             raise ValueError(f"No test could be run: {self.skipped[0]}")
         return self._corrected(self.pvalues)
 
-    def _first_jobs(self, families: list[NDArray], alone: NDArray, share: bool) -> Iterator[Job]:
-        if self.relatives and share:
-            for tests in families:
-                yield self._job(Tally(int(tests[0]), tests), self.relatives.orders(tests))
-            left = np.ones(len(alone), bool)
-            for places, part in complete_parts(self._pairs, alone):
-                with thread_limit(self._screener.settings.n_jobs):
-                    relatives = Relatives(part, self._screener.method)
-                for own in relatives.families()[0]:
-                    tests, left[places[own]] = alone[places[own]], False
-                    yield self._job(Tally(int(tests[0]), tests), relatives.orders(own))
-            alone = alone[left]
-        yield from (self._job(Tally(int(tests[0]), tests)) for tests in alone[:, None])
+    def _shared_jobs(
+        self, relatives: Relatives, families: list[NDArray], others: NDArray
+    ) -> Iterator[Job]:
+        """The families; then those that the other tests form without their gaps; then the rest."""
+        for tests in families:
+            yield self._job(Tally.of(tests), relatives.orders(tests))
+        alone = np.ones(len(others), bool)
+        for places, part in complete_parts(self._pairs, others):
+            with thread_limit(self._screener.settings.n_jobs):
+                related = Relatives(part, self._screener.method)
+            for own in related.families()[0]:
+                alone[places[own]] = False
+                yield self._job(Tally.of(others[places[own]]), related.orders(own))
+        yield from self._lone_jobs(others[alone])
+
+    def _lone_jobs(self, tests: NDArray) -> Iterator[Job]:
+        return (self._job(Tally.of(one)) for one in tests[:, None])
 
     def _job(self, tally: Tally, orders: Iterator[NDArray] | None = None) -> Job:
         return Job(tally, *self._pairs.values(tally.key), orders)

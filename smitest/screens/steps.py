@@ -32,6 +32,10 @@ class Tally:
     design: str = ""
     notes: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, tests: NDArray) -> "Tally":
+        return cls(int(tests[0]), tests)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -22,10 +22,8 @@ _ROBUST_STEPS = 8
 _TIED_SHARE = 0.15  # of the rows at one value, from which residuals would only echo the fit
 _NOTHING_LEFT = 1e-4  # of a column's spread
 _INDICES = 2  # fitted means a side that serve as covariates themselves
-_ALIKE, _CURVED_ALIKE = (
-    0.7,
-    0.5,
-)  # the correlation of the sides' fitted means, or of their curved parts
+_ALIKE = 0.7  # the correlation of the sides' fitted means
+_CURVED_ALIKE = 0.5  # and of their curved parts
 _SLIGHT = 3.0  # the F ratio below which a fitted mean is mostly noise
 
 

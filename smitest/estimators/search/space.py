@@ -87,6 +87,5 @@ def _odd_starts(rank: int) -> NDArray:
 def distinct(directions: NDArray) -> NDArray:
     """Flag those that are not nearly parallel to an earlier one."""
     units = directions / (np.sqrt(np.vecdot(directions, directions))[:, None] + 1e-20)
-    return (np.abs(units @ units.T) > 0.9).argmax(axis=1) >= np.arange(len(units)) * units.any(
-        axis=1
-    )
+    first_alike = (np.abs(units @ units.T) > 0.9).argmax(axis=1)
+    return (first_alike == np.arange(len(units))) | ~units.any(axis=1)
