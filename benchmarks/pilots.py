@@ -74,10 +74,10 @@ def coverage():
         "4 strata": power.scenario("stratified", effect=1),
         "20 clusters": power.scenario("clustered", effect=2),
     }
-    heading("40 pilots of 100 rows", "true size", "median answer", "covered", "no upper end")
+    heading("100 pilots of 100 rows", "true size", "median answer", "covered", "no upper end")
     for name, population in populations.items():
         truth = int(needed(population, 400, 0)[0])
-        sizes, low, high = repeat(partial(from_pilot, population, 100), 40).T
+        sizes, low, high = repeat(partial(from_pilot, population, 100), 100).T
         covered = np.mean((low <= truth) & (truth <= high))
         row(name, truth, np.median(sizes), covered, np.isinf(high).mean())
 
