@@ -109,3 +109,11 @@ def test_clusters_keep_their_likeness_and_their_link(rng):
 def test_a_link_in_an_oblique_slice_is_kept(rng):
     x, y = power.from_pilot(*power.scenario("oblique_wave")(600, rng))(600, rng)
     assert smitest.smi_test(x, y, rng=0).pvalue == 0.001
+
+
+def test_a_pilot_that_shows_nothing_rules_out_little():
+    x = np.linspace(-1, 1, 100)
+    y = 0.12 * x + np.random.default_rng(5).standard_normal(100)
+    size = power.SimulatedPower("smi", (x, y), n_trials=40, rng=0).solve_power()
+    assert size > 200
+    assert size.conf_int() == (51, np.inf)

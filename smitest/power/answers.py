@@ -15,10 +15,13 @@ class SampleSize(int):
 
     _log_error: float
     _doubt: Doubt | None
+    _needed_z: float  # standard errors of the pilot's dependence that give the power
 
-    def __new__(cls, nobs: int, log_error: float = 0.0, doubt: Doubt | None = None) -> Self:
+    def __new__(
+        cls, nobs: int, log_error: float = 0.0, doubt: Doubt | None = None, needed_z: float = 0.0
+    ) -> Self:
         size = super().__new__(cls, nobs)
-        size._log_error, size._doubt = log_error, doubt
+        size._log_error, size._doubt, size._needed_z = log_error, doubt, needed_z
         return size
 
     @property
@@ -29,11 +32,17 @@ class SampleSize(int):
     def conf_int(self, alpha: float = 0.05) -> tuple[int, float]:
         """A 1 - alpha interval for the number needed.
 
-        Its upper end is infinite if the pilot could have come from independent x and y.
+        Its upper end is infinite if the pilot could have come from independent x and y. Its lower
+        end then allows for any dependence that such a pilot could have missed.
         """
-        margin = ndtri(1 - check_between("alpha", alpha) / 2) * self._log_error
+        z = ndtri(1 - check_between("alpha", alpha) / 2)
+        margin = z * self._log_error
         below, above = self._doubt.log_margins(alpha) if self._doubt else (0.0, 0.0)
         low = self / math.exp(math.hypot(margin, below))
+        if (
+            self._doubt and self._doubt.pvalue > alpha
+        ):  # a signal of 2z errors can still fall below z
+            low = min(low, self._doubt.rows * (self._needed_z / (2 * z)) ** 2)
         high = self * math.exp(math.hypot(margin, above))
         return max(math.floor(low), MIN_ROWS), math.ceil(high) if math.isfinite(high) else high
 

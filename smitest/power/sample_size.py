@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from ..inputs.checks import check_between, check_count
 from ..inputs.sample import MIN_ROWS, warn
@@ -124,7 +125,8 @@ class SimulatedPower:
         by_rows = partial(self._count_by_rows, grid, alpha)
         axis = Axis(_FEWEST_ROWS, MIN_ROWS, most, 1, limit)
         rows, error = solve(by_rows, axis, power, self._n_trials)
-        return SampleSize(math.ceil(rows), error, doubt)
+        needed_z = (ndtri(1 - alpha / 2) + ndtri(power)) / ((effect_size or 1) if doubt else 1)
+        return SampleSize(math.ceil(rows), error, doubt, needed_z)
 
     def plot_power(self, nobs: Iterable[int], alpha: float = 0.05, **grid: Any) -> "Figure":
         """Draw power against sample size. Keywords of `draw`, with lists of values, add panels."""

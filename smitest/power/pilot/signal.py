@@ -41,10 +41,11 @@ _BLOCK_SHARE = 0.04  # for each group that spans all columns, or all strata
 
 
 class Doubt(NamedTuple):
-    """The relative error of the signal's size, and the p-value for there being any."""
+    """The relative error of the signal's size, the p-value for there being any, and the pilot's rows."""
 
     error: float
     pvalue: float
+    rows: int
 
     def log_margins(self, alpha: float) -> tuple[float, float]:
         """Below and above a sample size, which goes as one over the signal squared."""
@@ -99,11 +100,11 @@ class Signal:
         """From each row's influence on the terms' correlations, summed within its unit."""
         c, f, g, n = self.coefficients, self.f, self.g, len(units)
         if not c.any():
-            return Doubt(1e3, 1.0)
+            return Doubt(1e3, 1.0, n)
         influence = c @ (f * g - c[:, None] * (f * f + g * g) / 2)
         sums = Groups(units).sums(influence - influence.mean())
         variance = sums @ sums / n**2 * len(sums) / max(len(sums) - 3, 1)
-        return Doubt(math.sqrt(variance) / (c @ c), self.pvalue)
+        return Doubt(math.sqrt(variance) / (c @ c), self.pvalue, n)
 
 
 def find_signal(x: NDArray, y: NDArray, strata: NDArray, units: NDArray | None = None) -> Signal:
