@@ -229,3 +229,12 @@ def test_nothing_is_left_given_y_itself(pair):
 def test_an_even_grid_has_no_neighbour_entropy():
     with pytest.raises(ValueError, match=r"even grid.*kde"):
         sliced_entropy(np.linspace(0, 1, 200))
+
+
+@pytest.mark.parametrize(("classes", "gap"), [(2, 20), (2, 1000), (4, 100)])
+def test_distant_clumps_share_their_label(rng, classes, gap):
+    def estimate():
+        x, y = gap * (np.arange(400) % classes) + rng.standard_normal((2, 400))
+        return smitest.smi(x, y, rng=0).estimate
+
+    assert np.mean([estimate() for _ in range(40)]) == pytest.approx(np.log(classes), abs=0.015)

@@ -15,7 +15,8 @@ from ..inputs.seeds import fixed_stream
 _BANDS, _FEWEST_ROWS = 10, 50  # of equal counts, whose widths are compared
 _UNEVEN = 30.0  # the widest band over the narrowest; a normal law has 4, and Cauchy's 90
 _TIED, _ATOM_ROWS = 1e-8, 12  # the gap between tied values, once scaled; and the least of an atom
-_APART = 10.0  # the gap that isolates an atom
+_VALLEY = 4.0  # a sparse band over the densest on either side, which chance seldom gives
+_APART = 10.0  # the gap that isolates an atom or a clump
 
 
 def even_out(values: NDArray, ranks: NDArray) -> None:
@@ -33,9 +34,13 @@ def even_out(values: NDArray, ranks: NDArray) -> None:
     for margins in values if len(slices) else ():
         own = margins[slices]
         tied = (own[:, least:] - own[:, :-least] <= least * _TIED).any(axis=1)
+        valleys = _valleys(own, least)
+        parted = valleys.any(axis=1) & ~tied
         margins[slices] = uneven_scores(n)
         for s, margin in zip(slices[tied], own[tied], strict=True):
             margins[s] += _atom_offsets(margin)
+        for s, margin, bands in zip(slices[parted], own[parted], valleys[parted], strict=True):
+            margins[s] += _clump_offsets(margin, bands, least)
 
 
 def _fewest_in_an_atom(n: int) -> int:
@@ -48,6 +53,22 @@ def _atom_offsets(margin: NDArray) -> NDArray | float:
     if not (atoms := sizes >= _fewest_in_an_atom(len(margin))).any():
         return 0.0
     return np.repeat(_APART * np.cumsum(atoms | np.append(False, atoms[:-1])), sizes)
+
+
+def _valleys(margins: NDArray, step: int) -> NDArray:
+    """Flag the bands of so many steps that have far denser ones on both sides."""
+    widths = np.diff(margins[:, ::step])
+    below = np.minimum.accumulate(widths, axis=1)
+    above = np.minimum.accumulate(widths[:, ::-1], axis=1)[:, ::-1]
+    return widths > _VALLEY * np.maximum(below, above)
+
+
+def _clump_offsets(margin: NDArray, valleys: NDArray, step: int) -> NDArray:
+    """Keep clumps apart, at the widest gap in each run of such bands."""
+    jumps = np.zeros(len(margin))
+    for start, stop in step * np.flatnonzero(np.diff(valleys, prepend=False)).reshape(-1, 2):
+        jumps[start + 1 + np.diff(margin[start : stop + 1]).argmax()] = _APART
+    return np.cumsum(jumps)
 
 
 @lru_cache(maxsize=2)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from ..designs.plan import Plan
 from ..estimators.averaging import Average, Estimation, quick_average, smi_estimation
@@ -15,10 +14,10 @@ from ..estimators.links import most_information
 from ..estimators.sampling_error import fewest_rows, sampling_margins
 from ..estimators.search.space import standard_columns
 from ..estimators.strength import Strength, Unblurred, are_small, large_strata, measure_strength
-from ..inputs.labels import Groups, crossed, group_members
+from ..estimators.ties import bins, ranked_within, tied_residuals
+from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
 from ..inputs.sample import MIN_ROWS, Block, Sample, varying_columns
-from ..inputs.scaling import normal_scores, unit_rows
 from ..inputs.seeds import fixed_stream
 from ..runtime.threads import thread_limit
 
@@ -26,8 +25,6 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
 _INTERVAL_POINTS, _INTERVAL_SLICES = 30_000, (8, 100)  # rows times slices, and bounds on slices
 _MOST_CLASSES = 12  # that a picture can show
 _MANY_SETS = 20  # small strata, from which they serve as the independent units
-_TIED_IN_SETS = 0.3  # the share of repeats from which a column is ranked within them
-_ROWS_A_BIN = 25  # of a fitted mean, within which a tied column is ranked
 
 
 class Names(NamedTuple):
@@ -82,20 +79,17 @@ class Excerpt:
         most = int(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
         rows = _some_rows(np.flatnonzero(partners >= 0), most, plan.strata if in_sets else None)
         (x, x_means), (y, y_means) = _tested(plan, "x", rows), _tested(plan, "y", partners[rows])
-        strata, units = (
-            None if plan.strata is None else crossed(plan.strata[rows]),
-            crossed(plan.units()[rows]),
-        )
+        strata = None if plan.strata is None else crossed(plan.strata[rows])
+        units = crossed(plan.units()[rows])
         if strata is not None and in_sets:
-            if (
-                not plan.adjustment
-            ):  # levelling leaves part of a small stratum's mean, on both sides
+            # Levelling leaves part of a small stratum's mean on both sides, as a regression does not.
+            if not plan.adjustment:
                 x, y = (side - Groups(strata).means(side.T).T for side in (x, y))
             if units.max() + 1 == len(rows) and strata.max() >= _MANY_SETS:
                 units = strata  # whose rows are no longer independent
         for means in x_means, y_means:  # tied values are measured among rows of like mean
             if means is not None:
-                strata = _bins(means[:, np.isnan(means[0]).argmin()], 2 * _ROWS_A_BIN)
+                strata = bins(means[:, np.isnan(means[0]).argmin()])
         kept = {
             k: getattr(settings, k, None)
             for k in ("n_jobs", "n_neighbors", "slice_dim", "standardize")
@@ -129,7 +123,7 @@ class Excerpt:
         """A tied column's residuals would echo the design, so its ranks within the design serve."""
         rng = fixed_stream("ranks", *self.sides)
         x, y = (
-            _ranked_within(side, means, self.strata, rng)
+            ranked_within(side, means, self.strata, rng)
             for side, means in zip(self.sides, self.means, strict=True)
         )
         return x, y
@@ -189,19 +183,12 @@ class Excerpt:
     def _unblurred(self) -> Unblurred | None:
         if all(map(np.array_equal, self.sides, self.values)):
             return None
-        x, y = self._tied_residuals(0), self._tied_residuals(1)
+        sides = zip(self.sides, self.values, self.means, self.used, strict=True)
+        x, y = (
+            tied_residuals(own, ranked, means, self.strata)[used]
+            for own, ranked, means, used in sides
+        )
         return Unblurred(x, y, most_information(*self.sides, self.strata))
-
-    def _tied_residuals(self, side: int) -> NDArray:
-        """A row for each column that is used; NaN unless `values` has replaced it by ranks."""
-        columns, residuals = self.sides[side].T, self._residuals(side).copy()
-        if self.means[side] is None and self.strata is not None:
-            for rows in group_members(self.strata, len(self.units)):
-                scores = normal_scores(columns[:, rows])
-                residuals[:, rows] = scores - scores.mean(axis=1, keepdims=True)
-        ranked = (columns != self.values[side].T).any(axis=1)
-        residuals[ranked], residuals[~ranked] = unit_rows(residuals[ranked]), np.nan
-        return residuals[self.used[side]]
 
 
 def _some_rows(rows: NDArray, most: int, sets: NDArray | None) -> NDArray:
@@ -210,11 +197,9 @@ def _some_rows(rows: NDArray, most: int, sets: NDArray | None) -> NDArray:
         several = rows[np.bincount(sets[rows])[sets[rows]] > 1]
         turns = fixed_stream("excerpt").permutation(sets.max() + 1)[sets[several]]
         return np.sort(several[np.argsort(turns, kind="stable")[:most]]) if len(several) else rows
-    return (
-        rows
-        if len(rows) <= most
-        else np.sort(fixed_stream("excerpt").choice(rows, most, replace=False))
-    )
+    if len(rows) <= most:
+        return rows
+    return np.sort(fixed_stream("excerpt").choice(rows, most, replace=False))
 
 
 def _tested(plan: Plan, role: str, rows: NDArray) -> tuple[NDArray, NDArray | None]:
@@ -224,35 +209,3 @@ def _tested(plan: Plan, role: str, rows: NDArray) -> tuple[NDArray, NDArray | No
         return values, None
     values[:, side.tied] = side.raw[side.tied][:, rows].T
     return values, np.where(side.tied, (side.raw - side.residuals).T[rows], np.nan)
-
-
-def _ranked_within(
-    values: NDArray, means: NDArray | None, strata: NDArray | None, rng: np.random.Generator
-) -> NDArray:
-    if means is None and strata is None:
-        return values
-    values, n = values.copy(), len(values)
-    for j, column in enumerate(values.T):
-        if means is not None and not np.isnan(means[0, j]):
-            groups = _bins(means[:, j], _ROWS_A_BIN)
-        elif means is None and strata is not None and _tied_within(column, strata):
-            groups = strata
-        else:
-            continue
-        order = np.lexsort((rng.random(n), column, groups))
-        within = Groups(groups[order])
-        ranks = (within.places() + rng.random(n)) / within.sizes[within.codes]
-        column[order] = ndtri(ranks.clip(1e-9, 1 - 1e-9)) * column.std()
-    return values
-
-
-def _tied_within(column: NDArray, strata: NDArray) -> bool:
-    """Whether many rows repeat a value in their stratum. The first of each cannot."""
-    repeats = len(column) - crossed(strata, column).max() - 1
-    if are_small(strata):
-        return bool(repeats >= _TIED_IN_SETS * (len(column) - strata.max() - 1))
-    return bool(2 * repeats >= len(column))
-
-
-def _bins(values: NDArray, size: int) -> NDArray:
-    return np.argsort(np.argsort(values)) * max(len(values) // size, 1) // len(values)

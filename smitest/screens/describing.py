@@ -62,7 +62,6 @@ def _by_ranks(relatives: Relatives, tests: NDArray) -> NDArray:
     """NaN for the tests that ranks alone cannot describe."""
     found, ranked = np.full((len(tests), 3), np.nan), relatives.ranked(tests)
     if ranked.any():
-        found[ranked] = np.hstack(
-            [links.describe(*some) for some in relatives.links(tests[ranked])]
-        ).T
+        parts = [links.describe(*some) for some in relatives.links(tests[ranked])]
+        found[ranked] = np.hstack(parts).T
     return found

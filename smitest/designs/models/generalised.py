@@ -116,19 +116,15 @@ class Generalised:
         self, responses: NDArray, rows: NDArray, start: NDArray, dispersion: NDArray | float
     ) -> tuple[NDArray, NDArray]:
         """For each response, a row of the linear predictor and of the dispersion, from nearby values."""
-        linear, dispersions = (
-            np.tile(start, (len(responses), 1)),
-            np.full((len(responses), 1), dispersion),
-        )
+        linear = np.tile(start, (len(responses), 1))
+        dispersions = np.full((len(responses), 1), dispersion)
         moving = np.arange(len(responses))
         for count in range(_MOST_STEPS):
-            linear[moving], dispersions[moving], settled = self._step(
-                responses[moving],
-                rows,
-                linear[moving],
-                dispersions[moving],
-                1 + count // _FULL_STEPS,
+            damping = 1 + count // _FULL_STEPS
+            found = self._step(
+                responses[moving], rows, linear[moving], dispersions[moving], damping
             )
+            linear[moving], dispersions[moving], settled = found
             if not len(moving := moving[~settled]):
                 break
         return linear, dispersions
@@ -152,10 +148,9 @@ class Generalised:
         slopes = link.deriv(means)
         precisions, working = 1 / (variances * slopes**2 + 1e-300), (responses - means) * slopes
         steps = _weighted_fits(span, precisions, working) / damping
-        while (
-            self._name != "Gaussian"
-            and (beyond := link.inverse(linear + steps).min(axis=1) < 0).any()
-        ):
+        while self._name != "Gaussian":  # the others' means cannot be negative
+            if not (beyond := link.inverse(linear + steps).min(axis=1) < 0).any():
+                break
             steps[beyond] /= 2
         moved, misfit = (np.max(part * part * precisions, axis=1) for part in (steps, working))
         return linear + steps, dispersions, moved < _SETTLED**2 * misfit
@@ -195,7 +190,7 @@ class Generalised:
 
 
 class _Bernoulli:
-    """SciPy's takes ten times as long."""
+    """In place of SciPy's, whose `cdf` would outlast the refits."""
 
     @staticmethod
     def rvs(chances: NDArray, random_state: np.random.Generator) -> NDArray:

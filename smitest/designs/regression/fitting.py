@@ -194,7 +194,7 @@ def _indices(columns: NDArray, sides: list[_Side], basis: Basis) -> NDArray:
 
 
 def _median_sizes(rows: NDArray) -> NDArray:
-    """`np.median` takes ten times as long on a few hundred values."""
+    """`np.median` takes several times as long on a few hundred values."""
     sizes, n = np.sort(np.abs(rows)), rows.shape[1]
     return (sizes[:, (n - 1) // 2] + sizes[:, n // 2]) / 2
 

@@ -121,15 +121,9 @@ class AdjustedEvidence(Flipped, Evidence):
     def _surprises(self, squares: NDArray, unit: float = 1.0) -> NDArray:
         """Each view's -log p, a row a view."""
         views = zip(np.split(squares, self._ends[:-1]), self._summed, strict=True)
-        values = (
-            np.array(
-                [own.sum(axis=0) if summed else own.max(axis=0) for own, summed in views], float
-            )
-            * unit
-        )
-        return (
-            surprise(values, *np.transpose(self._moments)[:, :, None]) - self._corrections[:, None]
-        )
+        values = [own.sum(axis=0) if summed else own.max(axis=0) for own, summed in views]
+        moments = np.transpose(self._moments)[:, :, None]
+        return surprise(np.array(values, float) * unit, *moments) - self._corrections[:, None]
 
     def _score(self, squares: NDArray, unit: float) -> Scores:
         return self._pool(self._surprises(squares, unit))
