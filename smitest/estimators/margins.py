@@ -32,15 +32,16 @@ def even_out(values: NDArray, ranks: NDArray) -> None:
             uneven |= ((others == first).all(axis=2) | (others + first == n - 1).all(axis=2)).any(0)
     slices, least = np.flatnonzero(uneven), _fewest_in_an_atom(n) - 1
     for margins in values if len(slices) else ():
-        own = margins[slices]
-        tied = (own[:, least:] - own[:, :-least] <= least * _TIED).any(axis=1)
-        valleys = _valleys(own, least)
+        half = least // 2  # every atom holds a whole band of so many steps
+        tied = (np.diff(margins[slices, ::half]) <= half * _TIED).any(axis=1)
+        valleys = _valleys(np.diff(margins[slices, ::least]))
         parted = valleys.any(axis=1) & ~tied
+        offsets = {s: _atom_offsets(margins[s]) for s in slices[tied]}
+        for s, bands in zip(slices[parted], valleys[parted], strict=True):
+            offsets[s] = _clump_offsets(margins[s], bands, least)
         margins[slices] = uneven_scores(n)
-        for s, margin in zip(slices[tied], own[tied], strict=True):
-            margins[s] += _atom_offsets(margin)
-        for s, margin, bands in zip(slices[parted], own[parted], valleys[parted], strict=True):
-            margins[s] += _clump_offsets(margin, bands, least)
+        for s, own in offsets.items():
+            margins[s] += own
 
 
 def _fewest_in_an_atom(n: int) -> int:
@@ -55,9 +56,8 @@ def _atom_offsets(margin: NDArray) -> NDArray | float:
     return np.repeat(_APART * np.cumsum(atoms | np.append(False, atoms[:-1])), sizes)
 
 
-def _valleys(margins: NDArray, step: int) -> NDArray:
-    """Flag the bands of so many steps that have far denser ones on both sides."""
-    widths = np.diff(margins[:, ::step])
+def _valleys(widths: NDArray) -> NDArray:
+    """Flag the bands, of equal counts, that have far denser ones on both sides."""
     below = np.minimum.accumulate(widths, axis=1)
     above = np.minimum.accumulate(widths[:, ::-1], axis=1)[:, ::-1]
     return widths > _VALLEY * np.maximum(below, above)
