@@ -31,8 +31,8 @@ def even_out(values: NDArray, ranks: NDArray) -> None:
             first, others = ranks[c, :, :_FEWEST_ROWS], ranks[:c, :, :_FEWEST_ROWS]
             uneven |= ((others == first).all(axis=2) | (others + first == n - 1).all(axis=2)).any(0)
     slices, least = np.flatnonzero(uneven), _fewest_in_an_atom(n) - 1
+    half = least // 2  # every atom holds a whole band of so many steps
     for margins in values if len(slices) else ():
-        half = least // 2  # every atom holds a whole band of so many steps
         tied = (np.diff(margins[slices, ::half]) <= half * _TIED).any(axis=1)
         valleys = _valleys(np.diff(margins[slices, ::least]))
         parted = valleys.any(axis=1) & ~tied

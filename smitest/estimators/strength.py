@@ -82,7 +82,8 @@ def measure_strength(
 
     def both_ways(found: Found) -> NDArray:
         """The slice's two values as they were tested, and then unblurred."""
-        return np.array([found.values(), unblurred.on(found) if unblurred else found.values()])
+        tested = found.values()
+        return np.array([tested, unblurred.on(found) if unblurred else tested])
 
     rng = fixed_stream("strength", x, y)
     folds = rng.permutation(units.max() + 1)[units] % _FOLDS

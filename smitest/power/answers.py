@@ -39,9 +39,8 @@ class SampleSize(int):
         margin = z * self._log_error
         below, above = self._doubt.log_margins(alpha) if self._doubt else (0.0, 0.0)
         low = self / math.exp(math.hypot(margin, below))
-        if (
-            self._doubt and self._doubt.pvalue > alpha
-        ):  # a signal of 2z errors can still fall below z
+        # A signal of 2z standard errors can still fall below z, and so go unseen.
+        if self._doubt and self._doubt.pvalue > alpha:
             low = min(low, self._doubt.rows * (self._needed_z / (2 * z)) ** 2)
         high = self * math.exp(math.hypot(margin, above))
         return max(math.floor(low), MIN_ROWS), math.ceil(high) if math.isfinite(high) else high
