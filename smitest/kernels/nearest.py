@@ -19,7 +19,7 @@ _COUNTS, _SEEN, _LISTS = LANES, 2 * LANES, 6 * LANES  # places in `best`, after 
 
 @inline
 def scratch_size(k: int) -> int:
-    return (2 * k + 16) * LANES
+    return (2 * k + 14) * LANES
 
 
 @inline

@@ -2,8 +2,8 @@
 
 The points are cut into strips of consecutive x, and each strip is kept in order of y. Both come
 from the sorted margins in one pass, so a new pairing needs no sort. Eight neighbouring points then
-search together, outward through their own strip and the strips beside it, until none of them can
-gain. The work for each point does not grow with n.
+search together, each outward from its own level, through their strip and the strips beside it, until
+none of them can gain. The work for each point does not grow with n.
 """
 
 import math
@@ -16,7 +16,7 @@ from .launch import inline, routine
 from .nearest import FAR, Many, finish_search, keep_nearest, start_search
 
 PAD = LANES + 4  # points at +-FAR on both ends of a strip stop every scan
-_BESIDE = 8  # points each way, in the strips beside a block's own, that are nearly always needed
+_BESIDE = 6  # points each way, in the strips beside a block's own, that are mostly needed
 
 
 @inline
@@ -51,41 +51,31 @@ def deal_into_strips(
 
 
 @inline
-def _four_distances(qx: Any, qy: Any, x: Any, y: Any, j: int) -> Any:
-    return (
-        max(abs(qx - splat(x[j])), abs(qy - splat(y[j]))),
-        max(abs(qx - splat(x[j + 1])), abs(qy - splat(y[j + 1]))),
-        max(abs(qx - splat(x[j + 2])), abs(qy - splat(y[j + 2]))),
-        max(abs(qx - splat(x[j + 3])), abs(qy - splat(y[j + 3]))),
-    )
+def _distance(qx: Any, qy: Any, x: Any, y: Any, first: int) -> Any:
+    """From each query to a point of its own: from that in lane j, to point ``first + j``."""
+    return max(abs(qx - load(x, first)), abs(qy - load(y, first)))
 
 
 @inline
-def _first_not_below(y: Any, start: int, size: int, value: float) -> int:
+def _level_with(y: Any, start: int, size: int, middle: float) -> int:
+    """In the strip from `start`, the first of the eight points that are centred on y = `middle`."""
     while size > LANES:
         half = size >> 1
-        start += half * (y[start + half - 1] < value)
+        start += half * (y[start + half - 1] < middle)
         size -= half
-    return start + count_less(load(y, start), splat(value))
+    return start + count_less(load(y, start), splat(middle)) - LANES // 2
 
 
 @inline
 def _take(search: Any, first: int, near: Any) -> Any:
-    """Take in four points. `search` has the queries and the points, then what `keep_nearest` needs."""
-    qx, qy, x, y, best, last, many = search
-    return keep_nearest(_four_distances(qx, qy, x, y, first), best, last, many, near)
+    """Take in four points a query.
 
-
-@inline
-def _take_own(search: Any, block: int, own_lane: Any, near: Any) -> Any:
-    """Take in the queries themselves. A point is not its own neighbour."""
+    `search` has the queries and the points, then what `keep_nearest` needs.
+    """
     qx, qy, x, y, best, last, many = search
-    for j in range(0, LANES, 4):
-        a, b, c, d = _four_distances(qx, qy, x, y, block + j)
-        a, b = max(a, load(own_lane, LANES - j)), max(b, load(own_lane, LANES - j - 1))
-        c, d = max(c, load(own_lane, LANES - j - 2)), max(d, load(own_lane, LANES - j - 3))
-        near = keep_nearest((a, b, c, d), best, last, many, near)
-    return near
+    a, b = _distance(qx, qy, x, y, first), _distance(qx, qy, x, y, first + 1)
+    c, d = _distance(qx, qy, x, y, first + 2), _distance(qx, qy, x, y, first + 3)
+    return keep_nearest((a, b, c, d), best, last, many, near)
 
 
 @inline
@@ -99,9 +89,9 @@ def _take_around(search: Any, place: int, near: Any) -> Any:
 def _scan(search: Any, up: int, down: int, gap: Any, near: Any) -> Any:
     """Go on each way, in a strip that is `gap` away, until no query can gain."""
     qy, y = search[1], search[3]
-    while count_less(max(gap, splat(y[up]) - qy), near[2]) and y[up] < FAR:
+    while count_less(max(gap, load(y, up) - qy), near[2]):
         near, up = _take(search, up, near), up + 4
-    while count_less(max(gap, qy - splat(y[down])), near[2]) and y[down] > -FAR:
+    while count_less(max(gap, qy - load(y, down)), near[2]):
         near, down = _take(search, down - 3, near), down - 4
     return near
 
@@ -113,26 +103,24 @@ def find_radii(
     """Write to ``strips[2]`` each point's distance to neighbour k. `nearest` is scratch space."""
     n, stride, last = xs.size, size + 2 * PAD, (k - 1) * LANES
     x, y, radii = pointer(strips[0]), pointer(strips[1]), pointer(strips[2])
-    edges, best, own_lane = pointer(xs), pointer(nearest), pointer(nearest[-2 * LANES :])
-    for i in range(2 * LANES):
-        own_lane[i] = FAR * (i == LANES)
+    edges, best = pointer(xs), pointer(nearest)
     count = (n + size - 1) // size
     for own in range(count):
         begin, has_right = own * stride + PAD, own + 1 < count
         end = begin + min(size, n - own * size)
         for block in range(begin, end, LANES):
-            qx, middle = load(x, block), y[min(block + 4, end - 1)]
+            qx, middle = load(x, block), y[min(block + LANES // 2, end - 1)]
             search = qx, load(y, block), x, y, best, last, many
-            left = _first_not_below(y, max(begin - stride, PAD), size, middle)
-            right = _first_not_below(y, begin + stride * has_right, size, middle)
+            left = _level_with(y, max(begin - stride, PAD), size, middle)
+            right = _level_with(y, begin + stride * has_right, size, middle)
 
             # The likely points come first, unasked. Then the radii are tight, and few branches fail.
-            near = _take_own(search, block, own_lane, start_search(best, last, many, end - block))
-            near = _take(search, block - 4, _take(search, block + LANES, near))
+            near = start_search(best, last, many, end - block)
+            near = _take(search, block - 4, _take(search, block + 1, near))
             near = _take_around(search, left, near) if own else near
             near = _take_around(search, right, near) if has_right else near
 
-            near = _scan(search, block + LANES + 4, block - 5, splat(0.0), near)
+            near = _scan(search, block + 5, block - 5, splat(0.0), near)
             for step in (-1, 1):
                 strip, place, taken = own + step, left if step < 0 else right, _BESIDE
                 while 0 <= strip < count:
@@ -140,7 +128,7 @@ def find_radii(
                     if not taken:
                         if not count_less(gap, near[2]):
                             break
-                        place = _first_not_below(y, strip * stride + PAD, size, middle)
+                        place = _level_with(y, strip * stride + PAD, size, middle)
                     near = _scan(search, place + taken, place - 1 - taken, gap, near)
                     strip, taken = strip + step, 0
             store(radii, block, finish_search(best, last, many, near[2]))
