@@ -14,10 +14,12 @@ _SQUARINGS = 4  # of a matrix, after which its trace is as good as its largest e
 
 
 @routine
-def _accumulate(x: NDArray, first: int, count: int, block: NDArray, table: NDArray) -> None:
+def _accumulate(
+    x: NDArray, wanted: range, first: int, count: int, block: NDArray, table: NDArray
+) -> None:
     """Add the products of x's rows from `first` with the block: two of x's features at a time."""
     left, right, out = pointer(x), pointer(block), pointer(table)
-    for r in range(0, table.size // QUAD, 2):
+    for r in range(wanted.start, wanted.stop, 2):
         at = 4 * (r // 4 * x.shape[1] + first) + r % 4
         a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zeros()
         for i in range(count):
@@ -38,14 +40,33 @@ def _accumulate(x: NDArray, first: int, count: int, block: NDArray, table: NDArr
 
 @routine
 def _multiply(
-    x: NDArray, first: int, quad: NDArray, orders: NDArray, block: NDArray, table: NDArray
+    x: NDArray,
+    wanted: range,
+    first: int,
+    quad: NDArray,
+    orders: NDArray,
+    block: NDArray,
+    table: NDArray,
 ) -> None:
-    """Set ``table[r, j]`` to feature r of x, from row `first` on, times column j of the quad."""
+    """Set ``table[r, j]`` to each wanted feature r of x, from row `first`, times the quad's column j."""
     clear(table)
     for start in range(0, len(orders), _ROWS):
         some = orders[start : start + _ROWS]
         gather(quad, some, block)
-        _accumulate(x, first + start, len(some), block, table)
+        _accumulate(x, wanted, first + start, len(some), block, table)
+
+
+@routine
+def _meeting(x_weights: NDArray, y_weights: NDArray, first: int) -> range:
+    """The features of x, from an even one, that some view pairs with y's four from `first`."""
+    start, stop = x_weights.shape[1], np.intp(0)
+    for view in range(len(x_weights)):
+        y = pointer(y_weights[view])
+        if y[first] + y[first + 1] + y[first + 2] + y[first + 3]:
+            for r in range(x_weights.shape[1]):
+                if x_weights[view, r]:
+                    start, stop = min(start, r - r % 2), max(stop, r + 1)
+    return range(start, stop)
 
 
 @routine
@@ -86,7 +107,8 @@ def summed_products(
     for group in share_of(worker, workers, len(orders)):
         clear(sums)
         for q in range(len(y)):
-            _multiply(x, 0, y[q], orders[group], block, table)
+            wanted = _meeting(x_weights, y_weights, 4 * q)
+            _multiply(x, wanted, 0, y[q], orders[group], block, table)
             _add_weighted_squares(table, x_weights, y_weights, 4 * q, sums)
         for view in range(len(board)):
             offer(board, scales, group, view, 0, load_wide(pointer(sums), view * WIDE))
@@ -109,7 +131,7 @@ def single_products(
     table = scratch((x_count + x_count % 2) * QUAD, np.float32)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(y)):
-            _multiply(x, 0, y[q], orders[group], block, table)
+            _multiply(x, range(x_count), 0, y[q], orders[group], block, table)
             for r in range(x_count):
                 for j in range(min(4, y_count - 4 * q)):
                     value = load_wide(pointer(table), r * QUAD + j * WIDE)
@@ -138,7 +160,8 @@ def stratum_products(
         clear(common)
         value = zeros()
         for s in range(len(edges) - 1):
-            _multiply(x, edges[s], y[0], orders[group][edges[s] : edges[s + 1]], block, table)
+            own = orders[group][edges[s] : edges[s + 1]]
+            _multiply(x, range(4), edges[s], y[0], own, block, table)
             for at in range(0, 4 * QUAD, WIDE):
                 entry = load_wide(pointer(table), at)
                 value = multiply_add(entry * entry, splat_wide(weights[s]), value)
@@ -186,7 +209,7 @@ def top_singular_values(
     spare = scratch(size * size * WIDE, np.float32)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(y)):
-            _multiply(x, 0, y[q], orders[group], block, table)
+            _multiply(x, range(size), 0, y[q], orders[group], block, table)
             for at in range(4 * size):
                 place = at // 4 * length + 4 * q + at % 4
                 store(pointer(matrix), place * WIDE, load_wide(pointer(table), at * WIDE))

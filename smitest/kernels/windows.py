@@ -22,17 +22,6 @@ ROWS = 2048  # a block that stays in the second-level cache
 
 
 @inline
-def add_row(sums: Any, data: Any, at: int) -> Any:
-    a, b, c, d = sums
-    return (
-        a + load_wide(data, at),
-        b + load_wide(data, at + WIDE),
-        c + load_wide(data, at + 2 * WIDE),
-        d + load_wide(data, at + 3 * WIDE),
-    )
-
-
-@inline
 def _load_row(data: Any, at: int) -> Any:
     return (
         load_wide(data, at),
@@ -40,6 +29,12 @@ def _load_row(data: Any, at: int) -> Any:
         load_wide(data, at + 2 * WIDE),
         load_wide(data, at + 3 * WIDE),
     )
+
+
+@inline
+def add_row(sums: Any, data: Any, at: int) -> Any:
+    a, b, c, d = _load_row(data, at)
+    return sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
 
 
 @inline
@@ -83,23 +78,30 @@ def _offer_runs(
     members: NDArray,
     bounds: NDArray,
     run: int,
+    start: int,
     block: NDArray,
-    fresh: bool,
-    table: NDArray,
-    pairs: tuple[int, int],
+    tables: NDArray,
+    features: tuple[int, int, int],
     group: int,
     scales: NDArray,
     board: NDArray,
 ) -> None:
-    """`pairs` gives the first one's number, and how many of the four to offer."""
-    row, ends, cells = pointer(members), pointer(bounds), bounds.size - 1
-    if fresh:  # so that the loop need not ask
-        long, short = _square_runs(row, ends, cells, run, pointer(block), True, pointer(table))
-    else:
-        long, short = _square_runs(row, ends, cells, run, pointer(block), False, pointer(table))
-    for j in range(pairs[1]):
-        offer(board, scales, group, 0, pairs[0] + j, long[j])
-        offer(board, scales, group, 1, pairs[0] + j, short[j])
+    """Count in the block of rows from `start`, on every slice.
+
+    `features` gives their number, the block's first, and how many of its four to offer.
+    """
+    (count, first, ready), (m, blocks, edges) = features, bounds.shape
+    for s in range(m):
+        row, ends = pointer(members[s][start:]), pointer(bounds[s, start // ROWS])
+        table = pointer(tables[s if blocks > 1 else 0])
+        if start:  # so that the loop need not ask
+            long, short = _square_runs(row, ends, edges - 1, run, pointer(block), False, table)
+        else:
+            long, short = _square_runs(row, ends, edges - 1, run, pointer(block), True, table)
+        for j in range(4):
+            if j < ready:
+                offer(board, scales, group, 0, s * count + first + j, long[j])
+                offer(board, scales, group, 1, s * count + first + j, short[j])
 
 
 @kernel
@@ -120,26 +122,16 @@ def window_sums(
     The first view has windows of `run` cells, and the second of two.
     """
     (m, n), cells = members.shape, bounds.shape[2] - 1
-    size = (run + cells) * QUAD
-    kept = size if n > ROWS else 0  # with one block, the slices share a table
+    kept, size = m if n > ROWS else 1, (run + cells) * QUAD  # with one block, slices share a table
     block = scratch(min(n, ROWS) * QUAD, np.float32)
-    tables = scratch((m - 1) * kept + size, np.float32)
+    tables = scratch(kept * size, np.float32).reshape(kept, size)
     clear(tables)
     for group in share_of(worker, workers, len(orders)):
         for q in range(len(features)):
             for start in range(0, n, ROWS):
                 gather(features[q], orders[group][start : start + ROWS], block)
-                ready = min(4, count - 4 * q) if start + ROWS >= n else 0
-                for s in range(m):
-                    rows, ends, pairs = (
-                        members[s][start:],
-                        bounds[s, start // ROWS],
-                        (s * count + 4 * q, ready),
-                    )
-                    table = tables[s * kept :]
-                    _offer_runs(
-                        rows, ends, run, block, start == 0, table, pairs, group, scales, board
-                    )
+                own = count, 4 * q, min(4, count - 4 * q) if start + ROWS >= n else 0
+                _offer_runs(members, bounds, run, start, block, tables, own, group, scales, board)
 
 
 @kernel
