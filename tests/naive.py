@@ -278,8 +278,15 @@ def contrasts(values, widths):
     return [max(gain(cut, width) for width in widths) for cut in range(1, len(values))]
 
 
-def group_products(x, y, groups):
-    return [x[groups == g].T @ y[groups == g] for g in range(groups.max() + 1)]
+def unit_products(a, b, units):
+    products = a[0] * b[0]
+    return np.bincount(units, a[1] * b[1]), [products.sum(), np.square(products).sum()]
+
+
+def signs(words, count):
+    return np.array(
+        [[(-1) ** (int(w[u // 32]) >> u % 32 & 1) for u in range(count)] for w in words]
+    )
 
 
 def group_scores(x_gains, y_gains, ranks, free):

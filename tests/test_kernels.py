@@ -15,16 +15,17 @@ from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.search import climbing
 from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
-from smitest.inputs.labels import Groups, crossed
+from smitest.inputs.labels import crossed
 from smitest.inputs.scaling import rescale
 from smitest.kernels import cells, evidence, scanning, splines
 from smitest.kernels.distances import distance_products
-from smitest.kernels.group_sums import group_products
+from smitest.kernels.flipping import unit_products
 from smitest.kernels.jumps import sharpest_jump
 from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
 from smitest.kernels.significance import score_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
+from smitest.resampling.flips import Flipped, Products, Signs
 from smitest.resampling.schemes import WithinGroups
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -175,12 +176,26 @@ def test_spline_gains(rng, law, n, intervals, width):
     assert 1 <= ranks[0] <= intervals + 3
 
 
-@given(generators, st.integers(1, 90), st.integers(1, 20), st.integers(1, 20))
-def test_group_products(rng, n, dx, dy):
-    x, y = rng.standard_normal((n, dx)), rng.standard_normal((n, dy))
-    groups = Groups(crossed(rng.integers(5, size=n)))
-    group_products(x, y, groups.rows, groups.edges, out := np.zeros((len(groups), dx, dy)))
-    assert_allclose(out, naive.group_products(x, y, groups.codes), atol=1e-12)
+@given(generators, st.integers(1, 90) | st.just(5000), st.integers(1, 5))
+def test_unit_products(rng, n, count):
+    x, y = rng.standard_normal((2, 3, 2, n))
+    units, pairs = crossed(rng.integers(5, size=n)), rng.integers(3, size=(count, 2))
+    terms, totals = np.zeros((count, units.max() + 1)), np.zeros((count, 2))
+    unit_products(x, y, pairs, units, terms, totals)
+    for (i, j), *found in zip(pairs, terms, totals, strict=True):
+        expected = naive.unit_products(x[i], y[j], units)
+        assert_allclose(np.concatenate(found), np.concatenate(expected), atol=1e-9)
+
+
+@given(generators, st.integers(1, 150), st.integers(1, 150), st.integers(1, 9))
+def test_flipped_squares(rng, n, count, resamples):
+    class Squares(Flipped):
+        def _score(self, squares, unit):
+            return squares * unit
+
+    terms, words = rng.standard_normal((count, n)), Signs(n).draw(rng, resamples)
+    found = Squares(Products(np.zeros(count), terms)).evaluate(words)
+    assert_allclose(np.sqrt(found), np.abs(terms @ naive.signs(words, n).T), atol=1e-4)
 
 
 @given(generators, st.integers(1, 40))

@@ -11,7 +11,7 @@ from smitest.designs.regression.basis import Basis
 from smitest.designs.regression.fitting import Regression, regress
 from smitest.designs.regression.multiplying import Adjustment
 from smitest.inputs.labels import crossed
-from smitest.resampling.flips import Signs, as_signs
+from smitest.resampling.flips import Signs
 
 SHAPES = {
     "wave": lambda z: 2 * np.sin(6 * z[0]),
@@ -35,7 +35,8 @@ def test_products_match_their_twin(rng, stratified, clustered):
         basis.extend_locally(basis.within_strata(w[None]))
     design = np.column_stack([design, z, design * w[:, None]])
     adjustment = Adjustment(Regression(basis, None, None, None), units, z[:, None])
-    found = adjustment.products(adjustment.clean(x[None]), adjustment.clean(y[None]))
+    sides = adjustment.clean([x[None]]), adjustment.clean([y[None]])
+    found = adjustment.products(*sides, np.array([[0, 0]]))
     observed, terms = naive.flipped_products(x, y, design, units)
     assert basis.free == 60 - np.linalg.matrix_rank(design)
     assert_allclose(found.observed.item(), observed)
@@ -61,5 +62,5 @@ def test_signs_are_fair_and_do_not_depend_on_the_batches():
     whole = Signs(70).draw(np.random.default_rng(0), 2000)
     rng = np.random.default_rng(0)
     assert np.array_equal(whole, np.vstack([Signs(70).draw(rng, size) for size in (3, 1997)]))
-    signs = as_signs(whole, 70)
+    signs = naive.signs(whole, 70)
     assert np.abs(signs.T @ signs / 2000 - np.eye(70)).max() < 0.11

@@ -22,7 +22,7 @@ ROWS = 2048  # a block that stays in the second-level cache
 
 
 @inline
-def _load_row(data: Any, at: int) -> Any:
+def load_row(data: Any, at: int) -> Any:
     return (
         load_wide(data, at),
         load_wide(data, at + WIDE),
@@ -33,7 +33,7 @@ def _load_row(data: Any, at: int) -> Any:
 
 @inline
 def add_row(sums: Any, data: Any, at: int) -> Any:
-    a, b, c, d = _load_row(data, at)
+    a, b, c, d = load_row(data, at)
     return sums[0] + a, sums[1] + b, sums[2] + c, sums[3] + d
 
 
@@ -64,12 +64,12 @@ def _square_runs(
             sums, i = add_row(sums, block, np.intp(row[i]) * QUAD), i + 1
         at = (run + cell) * QUAD
         total = sums if fresh else add_row(sums, table, at)
-        long = _add_squares(long, total, _load_row(table, cell * QUAD))
+        long = _add_squares(long, total, load_row(table, cell * QUAD))
         short, before, last = _add_squares(short, total, before), last, total
         for j in range(4):
             store(table, at + j * WIDE, total[j])
     for cell in range(cells, cells + run - 1):
-        long = _add_squares(long, last, _load_row(table, cell * QUAD))
+        long = _add_squares(long, last, load_row(table, cell * QUAD))
     return long, _add_squares(short, last, before)
 
 

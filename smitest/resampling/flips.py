@@ -5,18 +5,14 @@ of the other has mean 0, whatever its spread. So a sum of such products can be j
 same sum with random signs.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.abreast import QUAD
+from ..kernels.flipping import WORD, flipped_squares
 from .statistic import Scores, Statistic
-
-_IN_CACHE = 128  # resamples whose signs are spelt out at once
-_SIGNS_OF_A_BYTE = 1 - 2 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(
-    np.float32
-)
 
 
 class Signs:
@@ -27,52 +23,53 @@ class Signs:
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         words = rng.integers(2**64, size=(size, -(-self._n_units // 64)), dtype=np.uint64)
-        return words.astype("<u8").view(np.uint8)
-
-
-def as_signs(bits: NDArray, n_units: int) -> NDArray:
-    return _SIGNS_OF_A_BYTE.take(bits, axis=0).reshape(len(bits), -1)[:, :n_units]
+        return words.astype("<u8").view("<u4").astype(np.uint32, copy=False)
 
 
 class Products(NamedTuple):
-    """For each feature of x and each of y: their product's sum, and each unit's term to flip."""
+    """For each pair of a feature of x and one of y: their product's sum, and each unit's term."""
 
     observed: NDArray
     terms: NDArray
 
-    def studentised(self) -> "Products":
-        norms = np.sqrt(np.einsum("uij,uij->ij", self.terms, self.terms))
+    def joined(self, other: "Products") -> "Products":
+        return Products(
+            np.append(self.observed, other.observed), np.vstack([self.terms, other.terms])
+        )
+
+    def studentised(self, wanted: NDArray | bool = True) -> "Products":
+        """Scale the `wanted` pairs to unit variance. It overwrites the terms."""
+        norms = np.sqrt(np.vecdot(self.terms, self.terms))
         norms[norms < 1e-9] = np.inf
-        return Products(self.observed / norms, self.terms / norms)
+        norms = np.where(wanted, norms, 1)
+        return Products(self.observed / norms, np.divide(self.terms, norms[:, None], self.terms))
 
 
 class Flipped(Statistic):
-    """A function of the squared sums of several sets of products."""
+    """A function of the squared sums of some products."""
 
     rounding = 1e-4  # the sums are in float32
 
-    def __init__(self, products: Sequence[Products]) -> None:
-        self.nobs = len(products[0].terms)
-        self._observed = np.concatenate([p.observed.ravel() for p in products])
-        terms = np.hstack([p.terms.reshape(self.nobs, -1) for p in products])
+    def __init__(self, products: Products) -> None:
+        self._observed, terms = products
+        count, self.nobs = terms.shape
         # In this unit, float32 can hold them.
         self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-150
-        self._terms = np.divide(
-            terms, self._unit, out=np.empty(terms.shape, np.float32), casting="same_kind"
+        padded = np.zeros((count + -count % QUAD, self.nobs + -self.nobs % WORD), np.float32)
+        np.divide(terms, self._unit, out=padded[:count, : self.nobs], casting="same_kind")
+        self._terms = (
+            padded.reshape(len(padded) // QUAD, QUAD, -1, WORD).transpose(0, 2, 3, 1).copy()
         )
-        self.cost = (self.nobs / 50 + 5) * len(self._observed) + 1000
-        self.cells = self.nobs + len(self._observed)
+        self.cost = (self.nobs / 300 + 2) * len(padded) + 500
+        self.cells = count
 
     def observe(self) -> Scores:
         return self._score(np.square(self._observed)[:, None], 1.0)
 
     def evaluate(self, resamples: NDArray) -> Scores:
-        sums = np.empty((len(self._observed), len(resamples)), np.float32)
-        step = max(_IN_CACHE, len(sums))
-        for first in range(0, len(resamples), step):
-            signs = as_signs(resamples[first : first + step], self.nobs)
-            np.matmul(self._terms.T, signs.T, out=sums[:, first : first + step])
-        return self._score(np.square(sums, out=sums), self._unit**2)
+        squares = np.empty((len(self._observed), len(resamples)), np.float32)
+        flipped_squares(self._terms, resamples, squares)
+        return self._score(squares, self._unit**2)
 
     def _score(self, squares: NDArray, unit: float) -> Scores:
         """From a row for each product, and a column for each resample, in multiples of `unit`."""

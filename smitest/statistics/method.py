@@ -11,7 +11,7 @@ from ..inputs.options import Settings
 from ..resampling.flips import Products
 from ..resampling.statistic import Scores, Statistic
 
-Multiply = Callable[[Cleaned, Cleaned], Products]
+Multiply = Callable[[Cleaned, Cleaned, NDArray], Products]  # for those pairs of features
 ALONE = None  # the kinship of a column that is akin to none
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..designs.regression.multiplying import Adjustment, Cleaned
+from ..designs.regression.multiplying import Adjustment, Cleaned, crossing
 from ..resampling.flips import Flipped
 from ..resampling.statistic import Scores
 from .method import Multiply
@@ -35,11 +35,10 @@ def kernel_features(points: NDArray, kernel: Callable[[NDArray], NDArray]) -> ND
 
 @dataclass(frozen=True)
 class Spectrum:
-    """All features, the leading ones, and for x those times each function of the covariates."""
+    """`count` features; then, for x, the leading ones times each function of the covariates."""
 
     features: Cleaned
-    leading: Cleaned
-    varying: Cleaned | None
+    count: int
     norm: float
 
     @classmethod
@@ -49,13 +48,9 @@ class Spectrum:
         weights = np.sqrt(VARYING) * np.vstack(
             [modifiers / max(len(modifiers), 1) ** 0.25, strata * len(strata) ** 0.25]
         )
-        modified = None
-        if varying and len(weights):
-            modified = adjustment.clean(
-                (weights[:, None] * left[:_LEADING]).reshape(-1, len(left.T))
-            )
+        modified = [weight * left[:_LEADING] for weight in weights] if varying else []
         norm = max(float(np.linalg.norm(left @ left.T)), 1e-150)
-        return cls(adjustment.clean(left), adjustment.clean(left[:_LEADING]), modified, norm)
+        return cls(adjustment.clean([left, *modified]), len(left), norm)
 
 
 class SquaredSums(Flipped):
@@ -64,8 +59,9 @@ class SquaredSums(Flipped):
     def __init__(
         self, x: Spectrum, y: Spectrum, multiply: Multiply, scale: float = 1.0, power: float = 1.0
     ) -> None:
-        varying = [multiply(x.varying, y.leading)] if x.varying else []
-        super().__init__([multiply(x.features, y.features), *varying])
+        common = crossing(range(x.count), range(y.count))
+        varying = crossing(range(x.count, len(x.features)), range(min(y.count, _LEADING)))
+        super().__init__(multiply(x.features, y.features, np.vstack([common, varying])))
         self._norm, self._scale, self._power = x.norm * y.norm, scale, power
 
     def least_to_reach(self, observed: NDArray | float) -> NDArray:

@@ -1,5 +1,6 @@
 """Residualise features of x and of y, and multiply them into terms whose signs can be flipped."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,26 +8,33 @@ from numpy.typing import NDArray
 
 from ...inputs.labels import Groups
 from ...inputs.scaling import normal_scores, unit_rows
-from ...kernels.group_sums import group_products
+from ...kernels.flipping import unit_products
 from ...resampling.flips import Products
 from .fitting import Regression
 
 _MOST_UNITS = 1024  # more are flipped in bundles, which bounds a resample's cost at no loss
 _MOST_LEVERAGE = 0.9  # nearer 1, a residual is too small to say anything of its own variance
 _MOST_STRATA = 48  # that get a link of their own; more share them
+_CELLS, _FEWEST_AT_ONCE = 2**18, 16  # of the features that are cleaned together
 _CHANCE = 0.85  # products whose variance is this share of the expected are taken as they are
 
 
 @dataclass(frozen=True)
 class Cleaned:
-    """Residual features, a row an observation. `restored` has the variance that the fit took."""
+    """Residual features, each as two rows: as it is, and with the variance that the fit took."""
 
-    values: NDArray
-    restored: NDArray
-    variances: NDArray  # the coordinates of the squares in the basis
+    rows: NDArray
+    variances: NDArray  # the coordinates of the squared values in the basis
 
     def __len__(self) -> int:
-        return self.values.shape[1]
+        return len(self.rows)
+
+
+def crossing(x: range, y: range) -> NDArray:
+    """The pairs of each of those features of x with each of those of y."""
+    pairs = np.empty((len(x), len(y), 2), np.intp)
+    pairs[:, :, 0], pairs[:, :, 1] = np.arange(x.start, x.stop)[:, None], np.arange(y.start, y.stop)
+    return pairs.reshape(-1, 2)
 
 
 class Adjustment:
@@ -44,8 +52,8 @@ class Adjustment:
             self._within = _restoring((self.units.sums(own) - shared) / (sizes - 1).clip(1))[units]
         elif basis.strata:  # a stratum's rows are corrected as if flipped apart, so part them
             units = np.argsort(basis.strata.rows)
-        self._bundles = Groups((np.arange(basis.nobs) if units is None else units) % _MOST_UNITS)
-        self.n_units = len(self._bundles)
+        self._bundles = (np.arange(basis.nobs) if units is None else units) % _MOST_UNITS
+        self.n_units = int(self._bundles.max()) + 1
         #: Functions of the covariates with which a link may vary, and indicators of the strata.
         self.modifiers = unit_rows(normal_scores(smooth.T.copy()))
         self.indicators = np.empty((0, basis.nobs))
@@ -58,33 +66,45 @@ class Adjustment:
         left[np.vecdot(left, left) < 1e-12 * np.vecdot(features, features)] = 0
         return left
 
-    def clean(self, features: NDArray) -> Cleaned:
-        """From a row for each feature."""
-        left = self.residualise(features)
-        restored = left * self._within
-        if self.units:
-            restored += self.units.means(left) * (self._between - self._within)
-        return self._cleaned(left.T.copy(), restored.T.copy())
+    def clean(self, parts: Sequence[NDArray]) -> Cleaned:
+        """From arrays with a row for each feature."""
+        rows = np.empty((sum(map(len, parts)), 2, self._basis.nobs))
+        np.concatenate(parts, out=rows[:, 0])
+        for part in self._in_parts(rows):
+            values, restored = part.swapaxes(0, 1)
+            values[:] = self.residualise(values)
+            np.multiply(values, self._within, out=restored)
+            if self.units:
+                restored += self.units.means(values) * (self._between - self._within)
+        return self._cleaned(rows)
 
     def on_rows(self, features: Cleaned, used: NDArray) -> Cleaned:
-        """The features, set to 0 where the column `used` is."""
-        return self._cleaned(features.values * used, features.restored * used)
+        """The features, set to 0 where `used` is."""
+        return self._cleaned(features.rows * used)
 
-    def products(self, x: Cleaned, y: Cleaned, partners: NDArray | None = None) -> Products:
+    def products(
+        self, x: Cleaned, y: Cleaned, pairs: NDArray, partners: NDArray | None = None
+    ) -> Products:
         """Each row of x meets its own row of y, or that in `partners`, or none if that is -1."""
         if partners is not None:
-            paired = (partners >= 0)[:, None]
-            y = self._cleaned(y.values[partners] * paired, y.restored[partners] * paired)
-        terms, bundles = np.zeros((self.n_units, len(x), len(y))), self._bundles
-        group_products.alone(x.restored, y.restored, bundles.rows, bundles.edges, terms)
+            y = self._cleaned(y.rows.take(partners, axis=2) * (partners >= 0))
+        terms, totals = np.zeros((len(pairs), self.n_units)), np.zeros((len(pairs), 2))
+        run = unit_products if len(pairs) * len(self._bundles) > _CELLS else unit_products.alone
+        run(x.rows, y.rows, pairs, self._bundles, terms, totals)
         # Where rare large values happen not to meet, the products understate their own variance.
-        seen = np.square(x.values).T @ np.square(y.values)
-        expected = _CHANCE * x.variances @ y.variances.T
-        inflation = np.sqrt(np.maximum(expected / seen.clip(1e-200), 1))
-        return Products(x.values.T @ y.values, np.multiply(terms, inflation, out=terms))
+        (observed, seen), (i, j) = totals.T, pairs.T
+        expected = _CHANCE * (x.variances @ y.variances.T)[i, j]
+        terms *= np.sqrt(np.maximum(expected / seen.clip(1e-200), 1))[:, None]
+        return Products(observed, terms)
 
-    def _cleaned(self, values: NDArray, restored: NDArray) -> Cleaned:
-        return Cleaned(values, restored, self._basis.coordinates(np.square(values).T))
+    def _cleaned(self, rows: NDArray) -> Cleaned:
+        squares = (np.square(part[:, 0]) for part in self._in_parts(rows))
+        return Cleaned(rows, np.vstack(list(map(self._basis.coordinates, squares))))
+
+    def _in_parts(self, rows: NDArray) -> Iterator[NDArray]:
+        """So that the copies that NumPy makes stay small."""
+        step = max(_CELLS // self._basis.nobs, _FEWEST_AT_ONCE)
+        return (rows[first : first + step] for first in range(0, len(rows), step))
 
 
 def _restoring(leverages: NDArray) -> NDArray:

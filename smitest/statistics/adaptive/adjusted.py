@@ -4,54 +4,59 @@ Counts of neighbours cannot be regressed on covariates. The cosines of a slice's
 k-NN regression on the slice is a weighted sum of their squared products with the other side.
 """
 
+import math
 from collections.abc import Collection
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...designs.regression.multiplying import Adjustment, Cleaned
+from ...designs.regression.multiplying import Adjustment, Cleaned, crossing
 from ...inputs.options import Settings
 from ...inputs.scaling import cosines, least_normal_first, mid_ranks, normal_scores, unit_rows
 from ...inputs.seeds import fixed_stream
-from ...resampling.flips import Flipped, Products
+from ...resampling.flips import Flipped
 from ...resampling.statistic import Carriers, Scores
 from ...resampling.tails import surprise
-from ..mantel.moments import Moments
 from ..method import Multiply
 from .confirming import Curves
 from .features import principal_components
 from .sides import draw_directions, share_pairs
-from .views import Evidence, Pool, Table, leading
+from .views import Evidence, Pool, Table, View, leading
 
 # These bound the number of products.
 _MAX_PAIRS, _MAX_SIZES, _MAX_WAVES, _LEADING, _MAX_MODIFIED = 2048, 24, 704, 4, 200
 _SLICES, _RAW_WAVES, _WAVES = 8, 16, 6
 _MIXED = "leading", "whitened"  # kinds whose every feature mixes the columns
+_FOUND = "found"  # the kind of the curves that a search has fitted
 _RIDGE = 0.1  # of a column's variance, added before whitening
 
 
-class Kind(NamedTuple):
-    """Features, and the column that each mostly comes from."""
+class Kinds(NamedTuple):
+    """A side's features. For each kind: their places, and the column that each mostly comes from."""
 
     features: Cleaned
-    owners: NDArray
+    places: dict[str, range]
+    owners: dict[str, NDArray]
 
 
-def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> dict[str, Kind]:
+def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> Kinds:
     side, rng = adjustment.sides[role], fixed_stream(f"adjusted {role}")
     other = adjustment.sides["y" if role == "x" else "x"]
     (d, n), scores = side.raw.shape, side.scores()
     linear, columns = unit_rows(adjustment.residualise(scores)), np.arange(d)
     components, variances = principal_components(linear)
-    kinds: dict[str, Kind] = {}
+    parts, places, owners = list[NDArray](), dict[str, range](), dict[str, NDArray]()
 
-    def add(name: str, rows: NDArray, owners: NDArray | None = None) -> None:
-        """`rows` has one or several features for each of `owners`, or else mixes the columns."""
+    def add(name: str, rows: NDArray, sources: NDArray | None = None) -> None:
+        """`rows` has one or several features for each of `sources`, or else mixes the columns."""
         if rows.size:
-            rows = rows.reshape(-1, n)
-            owners = np.abs(rows @ linear.T).argmax(axis=1) if owners is None else owners
-            kinds[name] = Kind(adjustment.clean(rows), np.repeat(owners, len(rows) // len(owners)))
+            rows, first = rows.reshape(-1, n), sum(map(len, parts))
+            sources = np.abs(rows @ linear.T).argmax(axis=1) if sources is None else sources
+            parts.append(rows)
+            places[name] = range(first, first + len(rows))
+            owners[name] = sources.repeat(len(rows) // len(sources))
 
     most = share_pairs(d, len(other.raw), _MAX_PAIRS)
     add("linear", *((linear, columns) if d == most else (components[:most],)))
@@ -81,79 +86,85 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     count = max(1, min(_LEADING, _MAX_MODIFIED // max(2 * len(modifiers), 1)))
     add("bend by z", bends[:count, None] * modifiers, few[:count])
     if role == "x":
-        owners, sizes = kinds["leading"].owners, unit_rows(np.abs(modifiers))
+        sizes = unit_rows(np.abs(modifiers))
         modifiers = np.vstack([modifiers, sizes[sizes.any(axis=1)]])
-        add("linear by z", lead[:count, None] * modifiers, owners[:count])
+        add("linear by z", lead[:count, None] * modifiers, owners["leading"][:count])
         contrasts = unit_rows(adjustment.indicators.copy())
-        add("linear by stratum", lead[:, None] * contrasts, owners)
-    return kinds
+        add("linear by stratum", lead[:, None] * contrasts, owners["leading"])
+    return Kinds(adjustment.clean(parts), places, owners)
 
 
 class AdjustedEvidence(Flipped, Evidence):
     def __init__(
-        self,
-        x: dict[str, Kind],
-        y: dict[str, Kind],
-        multiply: Multiply,
-        table: Table,
-        curves: Curves | None,
+        self, x: Kinds, y: Kinds, multiply: Multiply, table: Table, curves: Curves | None
     ) -> None:
+        self._x, self._y, self._multiply, self._curves = x, y, multiply, curves
+        views = [v for v in table.adjusted if v.name[0] in x.places and v.name[1] in y.places]
+        pairs = [self._pairs(*view.name) for view in views]
+        products = multiply(x.features, y.features, np.vstack(pairs))
         if curves:
-            x_carriers, y_carriers = self._slice_carriers = curves.carriers
-            x = x | {"found": Kind(curves.x, x_carriers)}
-            y = y | {"found": Kind(curves.y, y_carriers)}
-        usable = [view for view in table.adjusted if view.name[0] in x and view.name[1] in y]
-        self._x, self._y, self._multiply = x, y, multiply
-        self._pool, self._moments, products = Pool(usable, table), [], []
-        usable = self._pool.views
-        for view in usable:
-            a, b = x[view.name[0]], y[view.name[1]]
-            found = multiply(a.features, b.features)
-            products.append(found if view.name[0] == "whitened" else found.studentised())
-            self._moments.append(_moments(products[-1], summed=view.family == "summed"))
+            for view in (view for view in table.adjusted if view.name[0] == _FOUND):
+                views.append(view)
+                pairs.append(crossing(range(1), range(1)))
+                products = products.joined(multiply(curves.x, curves.y, pairs[-1]))
+        sizes = list(map(len, pairs))
+        products = products.studentised(np.repeat([v.name[0] != "whitened" for v in views], sizes))
         super().__init__(products)
+
+        self._pool = Pool(views, table)
         self.components = self._pool.components
-        self._ends = np.cumsum([p.observed.size for p in products])
-        self._summed = np.array([view.family == "summed" for view in usable])
-        counts = [np.count_nonzero(p.terms.any(axis=0)) for p in products]
-        self._corrections = np.log(np.where(self._summed, 1, counts).clip(1))
+        spans = dict(zip(views, starmap(slice, pairwise(accumulate([0, *sizes]))), strict=True))
+        self._spans = {view: spans[view] for view in self._pool.views}
+        nulls = [_null(view, products.terms[span]) for view, span in self._spans.items()]
+        *self._moments, self._corrections = np.transpose(nulls)[:, :, None]
+
+    def _pairs(self, x_kind: str, y_kind: str) -> NDArray:
+        return crossing(self._x.places[x_kind], self._y.places[y_kind])
 
     def _surprises(self, squares: NDArray, unit: float = 1.0) -> NDArray:
         """Each view's -log p, a row a view."""
-        views = zip(np.split(squares, self._ends[:-1]), self._summed, strict=True)
-        values = [own.sum(axis=0) if summed else own.max(axis=0) for own, summed in views]
-        moments = np.transpose(self._moments)[:, :, None]
-        return surprise(np.array(values, float) * unit, *moments) - self._corrections[:, None]
+        values = np.empty((len(self._spans), squares.shape[1]), squares.dtype)
+        for row, (view, span) in zip(values, self._spans.items(), strict=True):
+            combine = np.add if view.family == "summed" else np.maximum
+            combine.reduce(squares[span], out=row)
+        return surprise(values.astype(float) * unit, *self._moments) - self._corrections
 
     def _score(self, squares: NDArray, unit: float) -> Scores:
         return self._pool(self._surprises(squares, unit))
 
     def carriers(self, order: NDArray, wanted: Collection[str]) -> Carriers:
-        surprises, found = self._surprises(np.square(self._observed)[:, None])[:, 0], {}
+        """Those of each component's strongest view."""
+        surprises = self._surprises(np.square(self._observed)[:, None])[:, 0]
         views = [self._pool.views[place] for place in np.argsort(surprises)]
-        views = [view for view in views if view.component in wanted]
-        for component, view in {view.component: view for view in views}.items():  # its best
-            if view.name[0] == "found":
-                found[component] = self._slice_carriers
-                continue
-            a, b = ("linear" if name in _MIXED else name for name in view.name)
-            x, y = self._x[a], self._y[b]
-            squares = np.square(self._multiply(x.features, y.features).studentised().observed)
-            if view.family == "best":
-                squares *= squares == squares.max()
-            found[component] = (
-                leading(np.bincount(x.owners, squares.sum(axis=1))),
-                leading(np.bincount(y.owners, squares.sum(axis=0))),
-            )
-        return found
+        best = {view.component: view for view in views if view.component in wanted}
+        return {component: self._carriers_of(view) for component, view in best.items()}
+
+    def _carriers_of(self, view: View) -> tuple[NDArray, NDArray]:
+        if self._curves and view.name[0] == _FOUND:
+            return self._curves.carriers
+        a, b = ("linear" if name in _MIXED else name for name in view.name)
+        x, y = self._x.owners[a], self._y.owners[b]
+        if not (x.any() or y.any()):
+            return x[:1], y[:1]
+        products = self._multiply(self._x.features, self._y.features, self._pairs(a, b))
+        squares = np.square(products.studentised().observed).reshape(len(x), len(y))
+        if view.family == "best":
+            squares *= squares == squares.max()
+        x_shares, y_shares = (
+            np.bincount(x, squares.sum(axis=1)),
+            np.bincount(y, squares.sum(axis=0)),
+        )
+        return leading(x_shares), leading(y_shares)
 
 
-def _moments(products: Products, summed: bool) -> Moments:
-    """Over all flips: of the sum of the squared sums, or of one studentised sum's square."""
-    terms = products.terms.reshape(len(products.terms), -1)
-    mean, std = np.ones(()), np.sqrt(2)
-    if summed and terms.shape[1] > 1:
-        gram = terms.T @ terms if len(terms) > len(terms.T) else terms @ terms.T
-        sizes = np.square(terms).sum(axis=1)
-        mean, std = sizes.sum(), np.sqrt(2 * max(np.vdot(gram, gram) - sizes @ sizes, 0))
-    return Moments(mean, std, 2 * std / (mean + 1e-300))
+def _null(view: View, terms: NDArray) -> tuple[float, float, float, float]:
+    """Over all flips: the mean, spread and skewness of the sum of the squared sums, or of one
+    studentised sum's square; and the log of the number of those that the view takes the best of."""
+    mean, std, count = 1.0, math.sqrt(2), 1
+    if len(terms) > 1 and view.family == "best":
+        count = max(int(np.count_nonzero(terms.any(axis=1))), 1)
+    elif len(terms) > 1:
+        gram = terms @ terms.T if len(terms) < len(terms.T) else terms.T @ terms
+        sizes = np.square(terms).sum(axis=0)
+        mean, std = sizes.sum(), math.sqrt(2 * max(np.vdot(gram, gram) - sizes @ sizes, 0))
+    return mean, std, 2 * std / (mean + 1e-300), math.log(count)

@@ -50,8 +50,8 @@ class Search(NamedTuple):
 
     @classmethod
     def run(cls, x: NDArray, y: NDArray, turns: NDArray | None) -> "Search | None":
-        """`turns` is as `Plan.turns` gives it. None if there is nothing to search for, or to confirm on."""
-        if turns is None or not has_slices(x, y):
+        """`turns` is as `Plan.turns` gives it. None if too little is left to search or confirm on."""
+        if turns is None:
             return None
         searched, held = _split(turns, max(x.shape[1], y.shape[1]))
         if len(searched) == 0 or len(held) < _FEWEST_HELD:
@@ -133,13 +133,15 @@ class Curves(NamedTuple):
 def held_out_curves(adjustment: Adjustment, plan: Plan) -> Curves | None:
     """Search the residuals. The curves are regressed on all rows, and then 0 on the searched ones."""
     x, y = (adjustment.sides[role].source.T for role in "xy")
+    if not has_slices(x, y):
+        return None
     if (search := Search.run(x, y, plan.turns(fixed_stream("search", x, y)))) is None:
         return None
-    unseen, cleaned = np.ones((len(x), 1)), []
+    unseen, cleaned = np.ones(len(x)), []
     unseen[search.searched] = 0
     ends = search.found.slice.x, search.found.slice.y
     for end, columns in zip(ends, search.columns_of(x, y), strict=True):
-        curve = adjustment.clean(end.shaped(columns)[None].astype(float))
+        curve = adjustment.clean([end.shaped(columns)[None]])
         cleaned.append(adjustment.on_rows(curve, unseen))
     return Curves(cleaned[0], cleaned[1], search.carriers())
 

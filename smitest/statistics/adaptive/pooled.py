@@ -17,7 +17,7 @@ from ...kernels.lanes import WIDE
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
 from ...resampling.tails import standard_surprise
 from ..method import ALONE, Method, Multiply
-from .adjusted import AdjustedEvidence, Kind, adjusted_features
+from .adjusted import AdjustedEvidence, Kinds, adjusted_features
 from .boards import NO_COLUMN, Batch, Reversed, Scorer
 from .confirming import Search, SearchViews, has_slices, held_out_curves
 from .correlating import CanonicalViews, PairViews, ProductViews, StratumViews
@@ -104,10 +104,10 @@ class AdaptiveMethod(Method):
     def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
         return Rescaled(statistic, pilot().parts["component"], self._pool.component_weights)
 
-    def features(self, adjustment: Adjustment, role: str) -> dict[str, Kind]:
+    def features(self, adjustment: Adjustment, role: str) -> Kinds:
         return adjusted_features(adjustment, role, self.settings)
 
-    def flip(self, x: dict[str, Kind], y: dict[str, Kind], multiply: Multiply) -> Statistic:
+    def flip(self, x: Kinds, y: Kinds, multiply: Multiply) -> Statistic:
         assert self.plan.adjustment
         found = None
         if self._finer and self.table.finer:
