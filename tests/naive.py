@@ -265,6 +265,19 @@ def spline_gains(places, intervals, targets, ridge):
     return np.sum(sums * weights, axis=0)
 
 
+def twist(direction, columns, targets, frequency):
+    """One damped step up the squared products of a sine with the targets, along the sphere."""
+
+    def worth(turned):
+        return np.square(
+            targets @ np.sin(frequency * (turned / np.linalg.norm(turned)) @ columns)
+        ).sum()
+
+    unit = direction / np.linalg.norm(direction)
+    slopes = np.array([worth(unit + h) - worth(unit - h) for h in 1e-6 * np.eye(len(unit))]) / 4e-6
+    return unit + slopes / max(4 * worth(unit), 2 * np.linalg.norm(slopes))
+
+
 def contrasts(values, widths):
     def gain(cut, width):
         fits = width < cut <= len(values) - width

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import BSpline
 from scipy.stats import chisquare
 
-from smitest.designs.regression.ridges import cubic_splines
+from smitest.designs.regression.ridges import cubic_splines, explained
 from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.search import climbing
@@ -17,11 +17,12 @@ from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
 from smitest.inputs.labels import crossed
 from smitest.inputs.scaling import rescale
-from smitest.kernels import cells, evidence, scanning, splines
+from smitest.kernels import cells, evidence, scanning, splines, twists
 from smitest.kernels.distances import distance_products
 from smitest.kernels.flipping import unit_products
 from smitest.kernels.jumps import sharpest_jump
 from smitest.kernels.matrices import inner_products, paired_sums
+from smitest.kernels.rows import padded
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
 from smitest.kernels.significance import score_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
@@ -167,13 +168,21 @@ def test_ksg_counts_do_not_overflow_past_65535_rows(rng):
 def test_spline_gains(rng, law, n, intervals, width):
     places, targets = LAWS[law](rng, (2, n)), rng.standard_normal((n, width))
     places = (places - places.min()) / np.ptp(places)
-    gains, ranks = np.zeros((2, width)), np.empty(2)
-    splines.spline_gains(places, np.array([[1, intervals], [0, 1]]), targets, gains, ranks)
-    assert_allclose(
-        gains[0], naive.spline_gains(places[1], intervals, targets, splines.RIDGE), 1e-5
-    )
-    assert_allclose(gains[1], naive.spline_gains(places[0], 1, targets, splines.RIDGE), 1e-5)
-    assert 1 <= ranks[0] <= intervals + 3
+    gains, ranks = explained(places, np.array([1, 4 * intervals]), 3, targets.T)
+    for row, level, count in (0, 0, 1), (1, 0, 4 * intervals), (1, 2, intervals):
+        expected = naive.spline_gains(places[row], count, targets, splines.RIDGE)
+        assert_allclose(gains[row, level], expected, 1e-5)
+        assert 1 <= ranks[row, level] <= count + 3
+
+
+@given(generators, st.integers(20, 90), st.integers(2, 5), st.integers(1, 3))
+def test_twists(rng, n, d, count):
+    columns, targets = rng.standard_t(4, (d, n)), rng.standard_normal((count, n))
+    expected = found = rng.standard_normal((2, d))
+    for _ in range(2):
+        expected = [naive.twist(row, columns, targets, twists.FREQUENCY) for row in expected]
+    twists.climb_twists(padded(columns), padded(targets), 2, found)
+    assert_allclose(found, expected, atol=2e-3)
 
 
 @given(generators, st.integers(1, 90) | st.just(5000), st.integers(1, 5))

@@ -4,54 +4,26 @@ Rows of float32 are padded with zeros to a multiple of LANES, and `mask` is 1 on
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import LANES, load, multiply_add, pointer, splat, store, total
-from .launch import clear, inline, kernel, routine, share_of
+from .lanes import LANES, load, pointer, store
+from .launch import clear, kernel, routine, share_of
+from .rows import combine, constant, dot, mix, sine_and_cosine
 
 SQUASH = 0.85  # tanh of this multiple of a normal variable is nearly uniform
 _LEAST_CORRELATION, _LONGEST_STEP = 0.2, 0.5
 _ITERATIONS = 12  # of the power method, for the curves
 
 
-@inline
-def _all(value: float) -> Any:
-    return splat(np.float32(value))
-
-
-@routine
-def _dot(a: NDArray, b: NDArray) -> float:
-    left, right, result, other = pointer(a), pointer(b), _all(0), _all(0)
-    for i in range(0, a.size, LANES):
-        result, other = other, multiply_add(load(left, i), load(right, i), result)
-    return total(result + other)
-
-
-@routine
-def _mix(out: NDArray, own: float, row: NDArray, weight: float) -> None:
-    """``out = own * out + weight * row``"""
-    target, source = pointer(out), pointer(row)
-    for i in range(0, out.size, LANES):
-        store(target, i, multiply_add(load(source, i), _all(weight), load(target, i) * _all(own)))
-
-
-@routine
-def _combine(out: NDArray, own: float, rows: NDArray, weights: NDArray) -> None:
-    """``out = own * out + weights @ rows``"""
-    for k in range(len(weights)):
-        _mix(out, 1.0 if k else own, rows[k], weights[k])
-
-
 @routine
 def _standardise(row: NDArray, mask: NDArray, n: int) -> float:
     """Returns the factor that it took."""
-    _mix(row, 1.0, mask, -_dot(row, mask) / n)
-    spread = math.sqrt(_dot(row, row) / n)
+    mix(row, 1.0, mask, -dot(row, mask) / n)
+    spread = math.sqrt(dot(row, row) / n)
     factor = 1 / spread if spread > 1e-3 else 0.0
-    _mix(row, factor, mask, 0.0)
+    mix(row, factor, mask, 0.0)
     return factor
 
 
@@ -60,24 +32,21 @@ def _waves(row: NDArray, mask: NDArray, n: int, count: int, out: NDArray) -> Non
     """Set ``out[0, k]`` to the centred cos((k + 1) t), where t runs from 0 to π with the row's
     normal quantile; and ``out[1, k]`` to its slope in the row."""
     value, used, size = pointer(row), pointer(mask), row.size
-    cosines, slopes, one = pointer(out[0]), pointer(out[1]), _all(1)
+    cosines, slopes, one = pointer(out[0]), pointer(out[1]), constant(1)
     for i in range(0, size, LANES):
-        u = min(max(load(value, i) * _all(SQUASH), _all(-4.9)), _all(4.9))
+        u = min(max(load(value, i) * constant(SQUASH), constant(-4.9)), constant(4.9))
         s = u * u  # tanh by its continued fraction, then sine and cosine by their series
-        t = u * (_all(135135) + s * (_all(17325) + s * (_all(378) + s)))
-        t = t / (_all(135135) + s * (_all(62370) + s * (_all(3150) + s * _all(28))))
-        angle, odd, even = t * _all(math.pi / 2), one, one
-        for term in range(10, 0, -2):
-            odd = one - odd * angle * angle * _all(1 / (term * (term + 1)))
-            even = one - even * angle * angle * _all(1 / (term * (term - 1)))
-        first_cos, first_sin = _all(0) - odd * angle, even
-        cos, sin, speed = load(used, i), _all(0), (t * t - one) * _all(SQUASH * math.pi / 2)
+        t = u * (constant(135135) + s * (constant(17325) + s * (constant(378) + s)))
+        t = t / (constant(135135) + s * (constant(62370) + s * (constant(3150) + s * constant(28))))
+        sine, first_sin = sine_and_cosine(t * constant(math.pi / 2))
+        first_cos = constant(0) - sine
+        cos, sin, speed = load(used, i), constant(0), (t * t - one) * constant(SQUASH * math.pi / 2)
         for k in range(count):
             cos, sin = cos * first_cos - sin * first_sin, sin * first_cos + cos * first_sin
             store(cosines, k * size + i, cos)
-            store(slopes, k * size + i, sin * speed * _all(k + 1))
+            store(slopes, k * size + i, sin * speed * constant(k + 1))
     for k in range(count):
-        _mix(out[0, k], 1.0, mask, -_dot(out[0, k], mask) / n)
+        mix(out[0, k], 1.0, mask, -dot(out[0, k], mask) / n)
 
 
 @routine
@@ -105,12 +74,12 @@ def _leading_pair(matrix: NDArray, left: NDArray, right: NDArray) -> None:
 def _fit(waves: NDArray, curve: NDArray, fitted: NDArray) -> None:
     """Scale the curve to unit length on the rows; and set `fitted` to it and to its slope."""
     clear(fitted)
-    _combine(fitted[0], 0.0, waves[0], curve)
-    factor = 1 / (math.sqrt(_dot(fitted[0], fitted[0])) + 1e-20)
+    combine(fitted[0], 0.0, waves[0], curve)
+    factor = 1 / (math.sqrt(dot(fitted[0], fitted[0])) + 1e-20)
     for k in range(curve.size):
         curve[k] *= factor
-    _mix(fitted[0], factor, fitted[1], 0.0)
-    _combine(fitted[1], 0.0, waves[1], curve)
+    mix(fitted[0], factor, fitted[1], 0.0)
+    combine(fitted[1], 0.0, waves[1], curve)
 
 
 @routine
@@ -118,10 +87,10 @@ def _step(own: NDArray, other: NDArray, rho: float, white: NDArray, step: NDArra
     """Gauss and Newton's, for one side's fit against the other's curve. ``own[2]`` is scratch."""
     curve, slope, pull, target = pointer(own[0]), pointer(own[1]), pointer(own[2]), pointer(other)
     for i in range(0, other.size, LANES):
-        store(pull, i, (load(target, i) - load(curve, i) * _all(rho)) * load(slope, i))
-    size, length = max(rho, _LEAST_CORRELATION) * _dot(own[1], own[1]) + 1e-12, 0.0
+        store(pull, i, (load(target, i) - load(curve, i) * constant(rho)) * load(slope, i))
+    size, length = max(rho, _LEAST_CORRELATION) * dot(own[1], own[1]) + 1e-12, 0.0
     for j in range(len(white)):
-        step[j] = _dot(own[2], white[j]) / size
+        step[j] = dot(own[2], white[j]) / size
         length += step[j] * step[j]
     for j in range(len(white)):
         step[j] /= max(math.sqrt(length) / _LONGEST_STEP, 1.0)
@@ -136,7 +105,7 @@ def cosine_waves(
     for r in share_of(worker, workers, len(rows)):
         _waves(rows[r], mask, n, len(out), waves)
         for k in range(len(out)):
-            _mix(out[k, r], 0.0, waves[0, k], 1.0)
+            mix(out[k, r], 0.0, waves[0, k], 1.0)
 
 
 @kernel
@@ -171,13 +140,13 @@ def climb_slices(
                 _waves(values[s, side], mask, n, counts[s, side], waves[side])
             for i in range(counts[s, 0]):
                 for j in range(counts[s, 1]):
-                    matrix[i, j] = _dot(waves[0, 0, i], waves[1, 0, j]) / n
+                    matrix[i, j] = dot(waves[0, 0, i], waves[1, 0, j]) / n
             _leading_pair(matrix, curves[s, 0][: counts[s, 0]], curves[s, 1][: counts[s, 1]])
             for side in range(2):
                 _fit(waves[side], curves[s, side][: counts[s, side]], fits[side])
-            rhos[s] = min(max(_dot(fits[0, 0], fits[1, 0]), 0.0), 0.9999)
+            rhos[s] = min(max(dot(fits[0, 0], fits[1, 0]), 0.0), 0.9999)
             for side in range(2 if count < counts[s, 2] else 0):
                 _step(fits[side], fits[1 - side, 0], rhos[s], white[side][: ranks[side]], step)
-                _combine(values[s, side], 1.0, white[side], step[: ranks[side]])
+                combine(values[s, side], 1.0, white[side], step[: ranks[side]])
                 for j in range(ranks[side]):
                     turns[s, side, j] += step[j]

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import lanes_of, load_four, multiply_add, pointer, splat_four, store
-from .launch import inline, kernel, routine, share_of
+from .launch import clear, inline, kernel, routine, share_of
 
 RIDGE = 1e-4  # against B-splines of height 4, so that empty intervals do no harm
 _EMPTY = 30 * RIDGE  # a smaller pivot is little more than the ridge
 # The four B-splines within an interval: a row for each power of the place in it
 CUBICS = np.array([[1.0, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]])
 SLOPES = np.diag([1.0, 2, 3], 1) @ CUBICS
+# The five B-splines within the halves of an interval: each one's weight in the four of the whole
+_HALVES = np.array([[4, 4, 0, 0], [1, 6, 1, 0], [0, 4, 4, 0], [0, 1, 6, 1], [0, 0, 4, 4]]) / 8
 
 
 @inline
@@ -36,6 +38,11 @@ def spline_values(
             out[first + a, i] = height
 
 
+@inline
+def _add_multiple(out: Any, at: int, lanes: Any, factor: float) -> None:
+    store(out, at, multiply_add(lanes, splat_four(factor), load_four(out, at)))
+
+
 @routine
 def _interval_sums(places: NDArray, targets: NDArray, pieces: NDArray, table: NDArray) -> None:
     """In each interval, sum its four B-splines' heights times each of those, and each target."""
@@ -45,42 +52,70 @@ def _interval_sums(places: NDArray, targets: NDArray, pieces: NDArray, table: ND
         first, heights = _heights(pointer(places)[i], intervals, cubics)
         at = 4 * width * first
         for a, height in enumerate(lanes_of(heights)):
-            store(
-                out,
-                at + 4 * a,
-                multiply_add(heights, splat_four(height), load_four(out, at + 4 * a)),
-            )
+            _add_multiple(out, at + 4 * a, heights, height)
         for k in range(count):
-            own, target = at + 16 + 4 * k, splat_four(value[i * count + k])
-            store(out, own, multiply_add(heights, target, load_four(out, own)))
+            _add_multiple(out, at + 16 + 4 * k, heights, value[i * count + k])
+
+
+@inline
+def _in_the_whole(entry: Any, at: int, halves: Any) -> Any:
+    """From sums with a half's four B-splines, to those with the whole interval's."""
+    found = splat_four(0.0)
+    for a in range(4):
+        found = multiply_add(splat_four(entry[at + a]), load_four(halves, 4 * a), found)
+    return found
 
 
 @routine
-def _normal_equations(table: NDArray, band: NDArray, sums: NDArray) -> None:
-    """``band[j, d]`` sums B-spline j times B-spline j + d, and ``sums[j]`` the same with targets."""
-    for first in range(len(table)):
+def _merge(table: NDArray, weights: NDArray, merged: NDArray) -> None:
+    """Add to `merged` the sums for half as many intervals, with no second pass over the rows."""
+    width, entry, out = table.shape[1], pointer(table), pointer(merged)
+    for half in range(len(table)):
+        halves, source, target = (
+            pointer(weights[half % 2 :]),
+            4 * width * half,
+            4 * width * (half // 2),
+        )
         for a in range(4):
-            for b in range(a, 4):
-                band[first + a, b - a] += table[first, a, b]
-            for k in range(sums.shape[1]):
-                sums[first + a, k] += table[first, 4 + k, a]
+            sums = _in_the_whole(entry, source + 4 * a, halves)
+            for b in range(4):
+                _add_multiple(out, target + 4 * b, sums, halves[4 * a + b])
+        for at in range(16, 4 * width, 4):
+            _add_multiple(out, target + at, _in_the_whole(entry, source + at, halves), 1.0)
 
 
 @routine
-def _eliminate(band: NDArray, sums: NDArray, gains: NDArray) -> int:
-    """Banded Gaussian elimination. Adds up the explained sums of squares, and returns the rank."""
-    count, rank = len(band), 0
-    for j in range(count):
-        band[j, 0] += RIDGE
-        rank += band[j, 0] > _EMPTY
-        for k in range(gains.size):
-            gains[k] += sums[j, k] * sums[j, k] / band[j, 0]
-        for a in range(1, min(4, count - j)):
-            factor = band[j, a] / band[j, 0]
+def _normal_equations(table: NDArray, equations: NDArray) -> None:
+    """Row j sums B-spline j times B-splines j to j + 3, and then times each target."""
+    (intervals, width, _), entry, out = table.shape, pointer(table), pointer(equations)
+    clear(equations)
+    for first in range(intervals):
+        at = 4 * width * first
+        for a in range(4):
+            row = (first + a) * width
             for b in range(a, 4):
-                band[j + a, b - a] -= factor * band[j, b]
-            for k in range(gains.size):
-                sums[j + a, k] -= factor * sums[j, k]
+                out[row + b - a] += entry[at + 4 * a + b]
+            for k in range(4, width):
+                out[row + k] += entry[at + 4 * k + a]
+
+
+@routine
+def _eliminate(equations: NDArray, gains: NDArray) -> int:
+    """Banded Gaussian elimination. Adds up the explained sums of squares, and returns the rank."""
+    (count, width), entry, gain, rank = equations.shape, pointer(equations), pointer(gains), 0
+    for j in range(count):
+        row = j * width
+        pivot = entry[row] + RIDGE
+        rank, inverse = rank + (pivot > _EMPTY), 1 / pivot
+        for k in range(4, width):
+            gain[k - 4] += entry[row + k] * entry[row + k] * inverse
+        for a in range(1, 4):
+            if j + a < count:
+                factor, later = entry[row + a] * inverse, row + a * width
+                for b in range(a, 4):
+                    entry[later + b - a] -= factor * entry[row + b]
+                for k in range(4, width):
+                    entry[later + k] -= factor * entry[row + k]
     return rank
 
 
@@ -89,19 +124,26 @@ def spline_gains(
     worker: int,
     workers: int,
     places: NDArray,
-    splines: NDArray,
+    finest: NDArray,
     targets: NDArray,
     gains: NDArray,
     ranks: NDArray,
 ) -> None:
-    """Add to ``gains[s]`` the sum of squares that spline s explains in each column of `targets`.
+    """Add to ``gains[s, level]`` the sum of squares that a spline explains in each target's column.
 
-    ``splines[s]`` gives a row of `places`, which lie in [0, 1], and a number of equal intervals.
+    It is a function of ``places[s]``, which lie in [0, 1], on ``finest[s] >> level`` equal intervals.
+    Each halving must be exact. Levels past a single interval are left as they are.
     """
-    for s in range(worker, len(splines), workers):
-        row, intervals = splines[s, 0], splines[s, 1]
-        band, sums = np.zeros((intervals + 3, 4)), np.zeros((intervals + 3, targets.shape[1]))
-        table = np.zeros((intervals, 4 + targets.shape[1], 4))
-        _interval_sums(places[row], targets, CUBICS, table)
-        _normal_equations(table, band, sums)
-        ranks[s] = _eliminate(band, sums, gains[s])
+    width = 4 + targets.shape[1]
+    for s in range(worker, len(places), workers):
+        intervals = finest[s]
+        tables, equations = np.empty((2 * intervals, width, 4)), np.empty((intervals + 3, width))
+        clear(tables)
+        _interval_sums(places[s], targets, CUBICS, tables[:intervals])
+        for level in range(gains.shape[1]):
+            _normal_equations(tables[:intervals], equations[: intervals + 3])
+            ranks[s, level] = _eliminate(equations[: intervals + 3], gains[s, level])
+            if intervals == 1 or level + 1 == gains.shape[1]:
+                break
+            _merge(tables[:intervals], _HALVES, tables[intervals:])
+            tables, intervals = tables[intervals:], intervals // 2

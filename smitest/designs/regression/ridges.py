@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
+from ...kernels.rows import padded
 from ...kernels.splines import CUBICS, SLOPES, spline_gains, spline_values
+from ...kernels.twists import climb_twists
 from .basis import Basis
 
 _REACH = 3.5  # standard deviations that a curve spans
 _INTERVALS = 8
 _LEAST_VARIANCE = 1e-3  # of a combination of the columns that is not mere rounding
 _MOST_FOR_DIAGONALS = 8  # columns, which have 56
-_TWISTS, _TWIST = 16, 1.8  # the number of climbs, and the frequency of the sine that they fit
+_TWISTS = 16  # climbs of a sine
 _STEPS = 4  # of Gauss and Newton's method
 _MOST_ROWS = 5000  # that steer the direction
+_WORTH_SHARING = 20_000  # places on splines, among threads
 
 
 def cubic_splines(places: NDArray, intervals: int, slopes: bool = False) -> NDArray:
@@ -23,6 +26,19 @@ def cubic_splines(places: NDArray, intervals: int, slopes: bool = False) -> NDAr
     out = np.zeros((intervals + 3, len(places)))
     spline_values.alone(np.ascontiguousarray(places), intervals * SLOPES if slopes else CUBICS, out)
     return out
+
+
+def explained(
+    places: NDArray, finest: NDArray, levels: int, targets: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The gains of splines, shaped (rows of places, levels, targets); and their ranks.
+
+    The first level has the `finest` number of intervals, and each other half as many as the last.
+    """
+    gains, ranks = np.zeros((len(places), levels, len(targets))), np.zeros((len(places), levels))
+    run = spline_gains if places.size > _WORTH_SHARING else spline_gains.alone
+    run(places, finest, targets.T.copy(), gains, ranks)
+    return gains, ranks
 
 
 class Ridges:
@@ -37,6 +53,8 @@ class Ridges:
         diagonals = [a + sign * b for a, b in pairs for sign in (1, -1)]
         self._starts = np.vstack([np.ones(d), vectors.T[-2:], *diagonals]) @ vectors * spreads
         self._start_places = self._places(self._starts)
+        self._steering = slice(None, None, -(-columns.shape[1] // _MOST_ROWS))
+        self._padded = padded(self._columns[:, self._steering])
 
     def screen(self, targets: NDArray) -> tuple[NDArray, NDArray]:
         """Directions, and what a curve along each explains of each target."""
@@ -46,50 +64,51 @@ class Ridges:
         fresh = vectors[np.arange(len(targets)), :, np.abs(curvatures).argmax(axis=1)]
         fresh = np.vstack([fresh, self._twists(targets)])
         places = np.vstack([self._start_places, self._places(fresh)])
-        splines = np.column_stack([np.arange(len(places)), np.full(len(places), _INTERVALS)])
-        gains = np.zeros((len(places), len(targets)))
-        spline_gains(places, splines, targets.T.copy(), gains, np.empty(len(places)))
-        return np.vstack([self._starts, fresh]), gains.T
+        gains, _ = explained(places, np.full(len(places), _INTERVALS), 1, targets)
+        return np.vstack([self._starts, fresh]), gains[:, 0].T
 
     def curve(self, direction: NDArray) -> NDArray:
         return cubic_splines(self._places(direction[None])[0], _INTERVALS)
 
     def terms(self, direction: NDArray, target: NDArray, basis: Basis) -> NDArray:
         """Splines along the refined direction, and the terms that would turn it further."""
-        rows = slice(None, None, -(-len(target) // _MOST_ROWS))
-        whole = rows.step == 1
+        rows, whole = self._steering, self._steering.step == 1
+        target = basis.remove(target[None])[0, rows]
+        chance = target @ target / (basis.free if whole else len(target))  # the gain of one term
         for step in range(_STEPS + 1):
             places = self._places(direction[None])[0]
-            part = slice(None) if step == _STEPS else rows
-            splines = cubic_splines(places[part], _INTERVALS)
-            weights = _solve(basis.remove(splines) if whole else splines, target[part])
-            slopes = weights @ cubic_splines(places[part], _INTERVALS, slopes=True)
-            terms = np.vstack([splines, slopes * self._columns[:, part]])
-            if step < _STEPS:
-                turn = _solve(basis.remove(terms) if whole else terms, target[part])[len(splines) :]
-                direction = direction / (direction @ self._columns).std() + 2 * _REACH * turn
-        return terms
+            splines = cubic_splines(places[rows], _INTERVALS)
+            left = basis.remove(splines) if whole else splines
+            weights, _ = _fit(left, target)
+            turning = self._turning(places, weights)
+            if step == _STEPS:
+                break
+            left = np.vstack([left, basis.remove(turning) if whole else turning[:, rows]])
+            weights, gain = _fit(left, target)
+            if gain < len(left) * chance:  # there is nothing here to climb
+                break
+            turn = 2 * _REACH * weights[len(splines) :]
+            direction = direction / (direction @ self._columns).std() + turn
+        return np.vstack([splines if whole else cubic_splines(places, _INTERVALS), turning])
+
+    def _turning(self, places: NDArray, weights: NDArray) -> NDArray:
+        """How the curve would change as its direction turned towards each column."""
+        return weights @ cubic_splines(places, _INTERVALS, slopes=True) * self._columns
 
     def _twists(self, targets: NDArray) -> NDArray:
         """Directions along which an S-shaped curve explains the most, climbed from the starts."""
-        rows = slice(None, None, -(-targets.shape[1] // _MOST_ROWS))
-        columns, targets = (part[:, rows].astype(np.float32) for part in (self._columns, targets))
-        found = self._starts[:: -(-len(self._starts) // _TWISTS)].astype(np.float32)
-        for _ in range(2 * _STEPS):
-            found /= np.linalg.norm(found, axis=1, keepdims=True)
-            phases = _TWIST * found @ columns
-            sums = np.sin(phases) @ targets.T
-            slopes = _TWIST * (np.cos(phases) * (sums @ targets)) @ columns.T
-            slopes -= found * np.vecdot(found, slopes)[:, None]
-            sizes = np.maximum(4 * np.vecdot(sums, sums), 2 * np.linalg.norm(slopes, axis=1))
-            found += slopes / (sizes[:, None] + 1e-20)
+        found = self._starts[:: -(-len(self._starts) // _TWISTS)].copy()
+        climb_twists.alone(self._padded, padded(targets[:, self._steering]), 2 * _STEPS, found)
         return found
 
     def _places(self, directions: NDArray) -> NDArray:
         return (0.5 + unit_rows(directions @ self._columns) / (2 * _REACH)).clip(0, 1)
 
 
-def _solve(terms: NDArray, target: NDArray) -> NDArray:
-    gram = terms @ terms.T
-    gram.flat[:: len(gram) + 1] += 1e-3 * gram.diagonal() + 1e-6 * gram.trace() + 1e-300
-    return np.linalg.solve(gram, terms @ target)
+def _fit(terms: NDArray, target: NDArray) -> tuple[NDArray, float]:
+    """The weights of a slight ridge regression, and its gain."""
+    gram, sums = terms @ terms.T, terms @ target
+    diagonal = gram.ravel()[:: len(gram) + 1]
+    diagonal += 1e-3 * diagonal + (1e-6 * diagonal.sum() + 1e-300)
+    weights = np.linalg.solve(gram, sums)
+    return weights, weights @ sums

@@ -16,10 +16,9 @@ from scipy.special import ndtri
 
 from ...estimators.search.space import distinct
 from ...inputs.scaling import mid_ranks, unit_rows
-from ...kernels.splines import spline_gains
 from .basis import Basis
 from .edges import Edges, kinks
-from .ridges import Ridges, cubic_splines
+from .ridges import Ridges, cubic_splines, explained
 
 Score = Callable[[NDArray, NDArray | int], NDArray]  # from gains and their ranks, to -log p
 _MOST_INTERVALS, _ROWS_AN_INTERVAL = 256, 3  # of a spline
@@ -49,6 +48,7 @@ class Dictionary:
         self._own, (d, n) = own, own.shape
         counts = [2**k for k in range(_MOST_INTERVALS.bit_length()) if _ROWS_AN_INTERVAL << k <= n]
         # Raw values suit polynomials. Ranks suit wiggles in a flat law, normal scores in a bell.
+        self._finest = np.array([4, counts[-1], counts[-1]])
         self._kinds = [
             (0, 1),
             (0, 4),
@@ -100,11 +100,13 @@ class Dictionary:
     def _curves(self, targets: NDArray, score: Score) -> Iterator[Candidate]:
         """For each column, the best scale and number of knots of a cubic spline."""
         d, _, n = self._places.shape
-        splines = np.array([(3 * j + s, count) for j in range(d) for s, count in self._kinds])
-        gains, ranks = np.zeros((len(splines), len(targets))), np.empty(len(splines))
-        spline_gains(self._places.reshape(-1, n), splines, targets.T.copy(), gains, ranks)
-        ranks = _unspent(ranks.reshape(d, -1) - 1.5, self.spent)
-        surprises = score(gains.T.reshape(-1, *ranks.shape), ranks)
+        scales, counts = np.transpose(self._kinds)
+        levels = np.log2(self._finest[scales] // counts).astype(int)
+        found = explained(
+            self._places.reshape(-1, n), np.tile(self._finest, d), levels.max() + 1, targets
+        )
+        gains, ranks = (part.reshape(d, 3, *part.shape[1:])[:, scales, levels] for part in found)
+        surprises = score(gains.transpose(2, 0, 1), _unspent(ranks - 1.5, self.spent))
         for j, best in enumerate(surprises.argmax(axis=1)):
             scale, intervals = self._kinds[best]
             build = partial(cubic_splines, self._places[j, scale], intervals)

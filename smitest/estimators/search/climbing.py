@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
 from ...kernels.curves import climb_slices, cosine_waves
-from ...kernels.lanes import LANES
+from ...kernels.rows import padded
 from .space import Space
 
 _SOFT_SIGN = 1.5  # tanh of this multiple of a column is a factor of a product
@@ -66,9 +66,9 @@ def soft_signs(rows: NDArray) -> NDArray:
 
 def waves(rows: NDArray, count: int) -> NDArray:
     """Centred cosines of each row's normal quantiles, shaped (count, rows, observations)."""
-    n, padded = rows.shape[1], _padded(rows)
-    found = np.zeros((count, *padded.shape), np.float32)
-    cosine_waves.alone(padded, _padded(np.ones(n)), n, found)
+    n, rows = rows.shape[1], padded(rows)
+    found = np.zeros((count, *rows.shape), np.float32)
+    cosine_waves.alone(rows, padded(np.ones(n)), n, found)
     return found[..., :n]
 
 
@@ -77,7 +77,7 @@ def climb(x: Space, y: Space, runs: Sequence[tuple[Starts, int]]) -> list[Slice]
     sides, n, rank = (x, y), x.columns.shape[1], max(len(x.white), len(y.white))
     counts = np.array([(*starts.waves, steps) for starts, steps in runs for _ in starts.x])
     ends = np.cumsum([len(starts.x) for starts, _ in runs])
-    mask = _padded(np.ones(n))
+    mask = padded(np.ones(n))
     values, white = (
         np.zeros((*shape, len(mask)), np.float32) for shape in ((len(counts), 2), (2, rank))
     )
@@ -111,9 +111,3 @@ def _values(directions: NDArray, columns: NDArray) -> NDArray:
     """Of each start, which is a direction or the factors of a product."""
     projections = directions.astype(np.float32) @ columns
     return projections if directions.ndim == 2 else soft_signs(projections).prod(axis=1)
-
-
-def _padded(rows: NDArray) -> NDArray:
-    padded = np.zeros((*rows.shape[:-1], rows.shape[-1] + -rows.shape[-1] % LANES), np.float32)
-    padded[..., : rows.shape[-1]] = rows
-    return padded
