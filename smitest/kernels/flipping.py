@@ -40,11 +40,15 @@ def unit_products(
 ) -> None:
     """Each feature has two rows, and ``pairs[p]`` names one of x's and one of y's.
 
-    Add to ``totals[p]`` the sum of their first rows' products, and of the squares of those; and to
-    ``terms[p]`` each unit's sum of their second rows' products.
+    Set ``totals[p]`` to the sum of their first rows' products, and of the squares of those; and
+    ``terms[p]`` to each unit's sum of their second rows' products.
     """
+    own = share_of(worker, workers, len(pairs))
+    for p in own:
+        clear(terms[p])
+        clear(totals[p])
     for start in range(0, units.size, _ROWS):
-        for p in share_of(worker, workers, len(pairs)):
+        for p in own:
             _add_products(x[pairs[p, 0]], y[pairs[p, 1]], units, start, terms[p], totals[p])
 
 

@@ -55,12 +55,12 @@ class Flipped(Statistic):
         count, self.nobs = terms.shape
         # In this unit, float32 can hold them.
         self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-150
-        padded = np.zeros((count + -count % QUAD, self.nobs + -self.nobs % WORD), np.float32)
-        np.divide(terms, self._unit, out=padded[:count, : self.nobs], casting="same_kind")
-        self._terms = (
-            padded.reshape(len(padded) // QUAD, QUAD, -1, WORD).transpose(0, 2, 3, 1).copy()
-        )
-        self.cost = (self.nobs / 300 + 2) * len(padded) + 500
+        blocks = np.zeros((-(-count // QUAD), self.nobs + -self.nobs % WORD, QUAD), np.float32)
+        for block, first in zip(blocks, range(0, count, QUAD), strict=True):
+            own = terms[first : first + QUAD].T
+            block[: self.nobs, : own.shape[1]] = own / self._unit
+        self._terms = blocks.reshape(len(blocks), -1, WORD, QUAD)
+        self.cost = (self.nobs / 300 + 2) * QUAD * len(blocks) + 500
         self.cells = count
 
     def observe(self) -> Scores:

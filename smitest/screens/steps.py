@@ -15,6 +15,7 @@ from ..pipeline import Screener, complete_in
 from ..resampling.batches import evaluate, observe
 from ..resampling.lags import Shifted
 from ..resampling.statistic import Scores, Statistic
+from ..runtime.sharing import sharing
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Job:
 Step = Callable[[Job, Statistic, Plan], Tally]
 
 
+@sharing()
 def run_jobs(screener: Screener, step: Step, jobs: list[Job]) -> list[Tally]:
     tallies, recent = [], dict[object, object]()
     for job in jobs:

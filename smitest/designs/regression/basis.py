@@ -40,6 +40,9 @@ class Basis:
     def novel(self, terms: NDArray) -> NDArray:
         """Orthonormal functions for the part of `terms` that lies outside the basis."""
         terms = self.remove(terms / np.sqrt(np.vecdot(terms, terms) + 1e-300)[:, None])
+        if len(terms) == 1:
+            share = np.vdot(terms, terms)
+            return terms / np.sqrt(share) if share > _NOTHING_NEW else terms[:0]
         shares, vectors = np.linalg.eigh(terms @ terms.T)
         kept = shares > _NOTHING_NEW
         return (vectors[:, kept] / np.sqrt(shares[kept])).T @ terms

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from ...inputs.labels import Groups
 from ...inputs.scaling import normal_scores, rescale, unit_rows
 from ...inputs.seeds import fixed_stream
+from ...runtime.sharing import shared
 from ..occasions import even_steps
 from .basis import Basis
 from .cycles import cycle_terms
+from .material import material_of
 from .selection import Selector
 from .terms import Dictionary
 from .texture import rough_functions
@@ -137,7 +139,7 @@ def regress(
 def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dictionary:
     """The fitted means so far join the covariates, since a link function or a spread follows them."""
     basis = selector.basis
-    dictionary = Dictionary(columns)
+    dictionary = Dictionary(material_of(columns))
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
         free, again = basis.free, selector.grow(dictionary, *(_few(s.pulled_in) for s in sides))
@@ -162,11 +164,7 @@ def _fit_texture(selector: Selector, columns: NDArray, sides: list[_Side]) -> No
     means = [side.means - (basis.strata.means(side.means) if basis.strata else 0) for side in sides]
     x, y = (unit_rows(_few(rows)) for rows in means)
     likeness = np.abs(x @ y.T) / basis.nobs
-    linear = Basis(None, basis.nobs).novel(columns)
-    curves = [unit_rows(rows - rows @ linear.T @ linear) for rows in (x, y)]
-    curved_alike = (
-        selector.shared and np.abs(curves[0] @ curves[1].T).max() > _CURVED_ALIKE * basis.nobs
-    )
+    curved_alike = selector.shared and _curved_likeness(x, y, columns) > _CURVED_ALIKE
     # Two means that are mostly noise can be alike by chance, and clusters make noise look real.
     real = all(side.f_ratios(basis).max() > _SLIGHT for side in sides) and not selector.clusters
     if (curved_alike or (real and likeness.max() > _ALIKE)) and selector.room() > 0:
@@ -177,6 +175,12 @@ def _fit_texture(selector: Selector, columns: NDArray, sides: list[_Side]) -> No
         )
         for side in sides:
             side.refit(basis)
+
+
+def _curved_likeness(x: NDArray, y: NDArray, columns: NDArray) -> float:
+    linear = Basis(None, columns.shape[1]).novel(columns)
+    x, y = (unit_rows(rows - rows @ linear.T @ linear) for rows in (x, y))
+    return float(np.abs(x @ y.T).max() / columns.shape[1])
 
 
 def _indices(columns: NDArray, sides: list[_Side], basis: Basis) -> NDArray:
@@ -199,6 +203,7 @@ def _median_sizes(rows: NDArray) -> NDArray:
     return (sizes[:, (n - 1) // 2] + sizes[:, n // 2]) / 2
 
 
+@shared
 def _standard(columns: NDArray) -> NDArray:
     columns = columns[:, (columns != columns[0]).any(axis=0)]
     return unit_rows(rescale(columns, standardize=True).values.T.copy())

@@ -88,7 +88,7 @@ class Adjustment:
         """Each row of x meets its own row of y, or that in `partners`, or none if that is -1."""
         if partners is not None:
             y = self._cleaned(y.rows.take(partners, axis=2) * (partners >= 0))
-        terms, totals = np.zeros((len(pairs), self.n_units)), np.zeros((len(pairs), 2))
+        terms, totals = np.empty((len(pairs), self.n_units)), np.empty((len(pairs), 2))
         run = unit_products if len(pairs) * len(self._bundles) > _CELLS else unit_products.alone
         run(x.rows, y.rows, pairs, self._bundles, terms, totals)
         # Where rare large values happen not to meet, the products understate their own variance.

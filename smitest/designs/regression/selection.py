@@ -132,8 +132,8 @@ class Selector:
     def _standardised(self, targets: NDArray) -> NDArray:
         """Residuals of unit norm, or 0 where nothing but rounding is left."""
         left = self.basis.remove(targets)
-        norms, before = (np.linalg.norm(rows, axis=1, keepdims=True) for rows in (left, targets))
-        return left / np.where(norms > 1e-6 * before, norms, np.inf)
+        squares, before = np.vecdot(left, left), np.vecdot(targets, targets)
+        return left / np.sqrt(np.where(squares > 1e-12 * before, squares, np.inf))[:, None]
 
     def _design_effects(self, functions: NDArray, targets: NDArray) -> NDArray:
         """By how much clustering, or a spread that varies, inflates each target's gain."""
@@ -153,7 +153,8 @@ class Selector:
     def _evidence(self, gains: NDArray, rank: NDArray | int) -> NDArray:
         """As `score_groups` gives it, for groups of terms that lie along any further axes."""
         shape, flat = gains.shape[1:], np.ascontiguousarray(gains.reshape(len(gains), -1), float)
-        ranks, found = np.full(shape, rank, float).ravel(), np.empty((2, flat.shape[1]))
+        ranks, found = np.empty(flat.shape[1]), np.empty((2, flat.shape[1]))
+        ranks.reshape(shape)[...] = rank
         score_groups.alone(flat[: self._n_x], flat[self._n_x :], ranks, self.basis.free, found)
         return found.reshape(2, *shape)
 
