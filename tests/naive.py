@@ -278,6 +278,13 @@ def twist(direction, columns, targets, frequency):
     return unit + slopes / max(4 * worth(unit), 2 * np.linalg.norm(slopes))
 
 
+def odd_step(direction, white, frequency):
+    unit = direction / np.linalg.norm(direction)
+    phases = frequency * unit @ white
+    turned = (white * np.sin(phases)).mean(axis=1) - frequency * np.cos(phases).mean() * unit
+    return turned / np.linalg.norm(turned)
+
+
 def contrasts(values, widths):
     def gain(cut, width):
         fits = width < cut <= len(values) - width

@@ -17,7 +17,7 @@ from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
 from smitest.inputs.labels import crossed
 from smitest.inputs.scaling import rescale
-from smitest.kernels import cells, evidence, scanning, splines, twists
+from smitest.kernels import cells, evidence, scanning, sines, splines
 from smitest.kernels.distances import distance_products
 from smitest.kernels.flipping import unit_products
 from smitest.kernels.jumps import sharpest_jump
@@ -180,9 +180,18 @@ def test_twists(rng, n, d, count):
     columns, targets = rng.standard_t(4, (d, n)), rng.standard_normal((count, n))
     expected = found = rng.standard_normal((2, d))
     for _ in range(2):
-        expected = [naive.twist(row, columns, targets, twists.FREQUENCY) for row in expected]
-    twists.climb_twists(padded(columns), padded(targets), 2, found)
+        expected = [naive.twist(row, columns, targets, sines.TWIST) for row in expected]
+    sines.climb_twists(padded(columns), padded(targets), 2, found)
     assert_allclose(found, expected, atol=2e-3)
+
+
+@given(generators, st.integers(20, 90), st.integers(1, 5))
+def test_odd_directions(rng, n, d):
+    white, found, means = rng.uniform(-2, 2, (d, n)), rng.standard_normal((2, d)), np.empty(2)
+    expected = np.array([naive.odd_step(row, white, sines.ODD) for row in found])
+    sines.find_odd(padded(white), n, 1, found, means)
+    assert_allclose(found, expected, atol=2e-3)
+    assert_allclose(means, np.cos(sines.ODD * found @ white).mean(axis=1), atol=1e-4)
 
 
 @given(generators, st.integers(1, 90) | st.just(5000), st.integers(1, 5))

@@ -70,11 +70,16 @@ def interleave(
     backward: NDArray,
 ) -> None:
     """Interleave the orders ``y_places[orders[:, x_rows]]`` and their inverses. The last repeats."""
-    row, place = pointer(x_rows), pointer(y_places)
+    (count, n), row, place, order = (
+        orders.shape,
+        pointer(x_rows),
+        pointer(y_places),
+        pointer(orders),
+    )
     for group in share_of(worker, workers, len(forward)):
         ahead, back = pointer(forward[group]), pointer(backward[group])
-        for lane in range(WIDE):
-            order = pointer(orders[min(group * WIDE + lane, len(orders) - 1)])
-            for i in range(x_rows.size):
-                partner = place[order[row[i]]]
+        for i in range(n):
+            own = row[i]
+            for lane in range(WIDE):
+                partner = place[order[min(group * WIDE + lane, count - 1) * n + own]]
                 ahead[i * WIDE + lane], back[partner * WIDE + lane] = partner, i

@@ -1,10 +1,11 @@
 """Compile kernels lazily, cache them on disk, and run their shares in a ``prange``."""
 
+import gc
 import pickle
 import types
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,19 @@ def _launcher(share: Any) -> Any:
     return launcher.get_overload(kinds)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python's search for cycles would take a tenth of the time of compilation."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+@_collector_paused()
 def _compiled(function: Any, name: str, kinds: tuple[Any, ...], **options: Any) -> Any:
     """Numba's cache is keyed by name and watches one file, so the name holds a digest of them all."""
     copy = types.FunctionType(function.__code__, function.__globals__)

@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 from ..designs.plan import Plan
 from ..inputs.options import Settings
 from ..resampling.batches import observe, resample
+from ..resampling.schemes import Preceded
 from ..resampling.statistic import Scores, Statistic
 from ..resampling.tails import Law
 
@@ -46,11 +47,18 @@ class Permutation:
     def _count(
         self, statistic: Statistic, plan: Plan, rng: np.random.Generator, most: int
     ) -> Outcome:
-        observed, stop_after = observe(statistic), self._settings.stop_after
+        stop_after, progress = self._settings.stop_after, self._settings.progress
+        if statistic.abreast > 1 and not (stop_after or plan.refit):
+            # The observed order takes one lane, where alone it would cost as much as all of them.
+            scheme = Preceded(statistic.identity(), plan.scheme)
+            both = resample(statistic, scheme, rng, most + 1, progress=progress)
+            observed, null = both[:1], both[1:]
+        else:
+            observed = observe(statistic)
+            null = resample(
+                statistic, plan.scheme, rng, most, observed.tested[0], stop_after, progress
+            )
         (value,) = observed.tested
-        null = resample(
-            statistic, plan.scheme, rng, most, value, stop_after, self._settings.progress
-        )
         hits, drawn = int(statistic.reaches(null.tested, value).sum()), len(null)
         # Clopper and Pearson's interval. statsmodels has it, and takes a second to import.
         low = betaincinv(hits, drawn - hits + 1, 0.025) if hits else 0.0

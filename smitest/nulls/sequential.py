@@ -1,6 +1,6 @@
 """Share resamples among many tests: few for dull ones, many for promising ones.
 
-Resamples come in stages, each about twice the last. As in Besag and Clifford's rule, a test stops at
+Resamples come in stages, each at first about twice the last. As in Besag and Clifford's rule, a test stops at
 the first stage by which ten have reached its statistic. It also stops if none has by `enough`, where
 its p-value is already half the strictest threshold. Its p-value bounds the null chance of an outcome
 as extreme, so it is valid. Until it stops, that of any outcome still open bounds the final one from above.
@@ -22,6 +22,7 @@ from ..resampling.statistic import Statistic
 _STOP_AFTER = 10  # leaves a p-value a relative error of a third
 _FEWEST, _FIRST_NANOSECONDS = 19, 2e5  # resamples in a first stage, and the time that it may take
 _ENOUGH, _LEAST_ENOUGH, _FINEST = 2, 50_000, 10  # in units of one over the strictest threshold
+_LATE_STAGES = 1.25, 1.5, 2, 2.5, 3, 4  # times `enough`: so costly that they grow more slowly
 _BAD_LUCK = 0.002  # the chance of giving up on a test that lies right at its threshold
 _AT_ONCE = 2**17  # resamples whose scores are held together
 
@@ -62,7 +63,8 @@ class Stages:
         cap = max(n_resamples, math.ceil(_FINEST / threshold) - 1)
         enough = min(max(math.ceil(_ENOUGH / threshold), _LEAST_ENOUGH, n_resamples), cap)
         halves = ((enough + 1 >> times) - 1 for times in range(enough.bit_length(), -1, -1))
-        sizes = {size for size in halves if size >= _FEWEST} | {min(2 * enough, cap), cap}
+        sizes = {size for size in halves if size >= _FEWEST}
+        sizes |= {min(int(times * enough), cap) for times in _LATE_STAGES} | {cap}
         return cls(tuple(sorted(sizes)), enough, stop_after or _STOP_AFTER, seed)
 
     def advance(

@@ -40,3 +40,15 @@ class WithinGroups:
         orders = np.empty((size, len(self._rows)), np.int32)
         shuffle_groups(self._rows, self._starts, rng.bit_generator.random_raw(size), orders)
         return orders
+
+
+class Preceded:
+    """Gives one order first, and then those of a scheme."""
+
+    def __init__(self, first: NDArray, scheme: Scheme) -> None:
+        self._waiting, self._scheme = [first], scheme
+
+    def draw(self, rng: np.random.Generator, size: int) -> NDArray:
+        if not self._waiting:
+            return self._scheme.draw(rng, size)
+        return np.concatenate([self._waiting.pop(), self._scheme.draw(rng, size - 1)])

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
 from ...kernels.rows import padded
+from ...kernels.sines import climb_twists
 from ...kernels.splines import CUBICS, SLOPES, spline_gains, spline_values
-from ...kernels.twists import climb_twists
 from .basis import Basis
 
 _REACH = 3.5  # standard deviations that a curve spans

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from ...inputs.scaling import normal_scores, rescale, unit_rows
 from ...inputs.seeds import fixed_stream
+from ...kernels.rows import padded
+from ...kernels.sines import ODD, find_odd
 from ...runtime.threads import TWO_THREAD_CELLS, side_by_side
 
 _CLIP = 4.0  # robust standard deviations
 _MOST_COMPONENTS, _ROWS_A_COMPONENT = 60, 4  # in which a direction may be oblique
 _RIDGE = 0.02  # of a column's variance, added before whitening
 _NEAR_NORMAL = 0.95  # the correlation of a column with its normal scores
-_ODD_STARTS, _ODD_STEPS, _ODD_KEPT, _ODD_FREQUENCY = 8, 10, 2, 2.0
+_ODD_STARTS, _ODD_STEPS, _ODD_KEPT = 8, 9, 2
 
 
 @dataclass(frozen=True)
@@ -67,21 +69,16 @@ def standard_columns(values: NDArray, ranked: bool) -> NDArray:
 
 
 def _odd_directions(white: NDArray) -> NDArray:
-    """By Hyvärinen's fixed-point iteration. A ring or a mixture shows in its margins."""
-    found = _odd_starts(len(white)).copy()
-    even = np.full(white.shape[1], 1 / white.shape[1], np.float32)
-    for _ in range(_ODD_STEPS if len(white) > 1 else 1):
-        found /= np.sqrt(np.vecdot(found, found))[:, None] + 1e-20
-        phases = _ODD_FREQUENCY * found @ white
-        means, last = np.cos(phases) @ even, found
-        found = np.sin(phases) @ white.T / white.shape[1] - _ODD_FREQUENCY * means[:, None] * found
-    ranked = last[np.argsort(-np.abs(means - np.exp(-(_ODD_FREQUENCY**2) / 2)))]
+    """A ring or a mixture shows in its margins."""
+    found, means = _odd_starts(len(white)).copy(), np.empty(_ODD_STARTS)
+    find_odd.alone(padded(white), white.shape[1], _ODD_STEPS * (len(white) > 1), found, means)
+    ranked = found[np.argsort(-np.abs(means - np.exp(-(ODD**2) / 2)))].astype(np.float32)
     return ranked[distinct(ranked)][:_ODD_KEPT]
 
 
 @cache
 def _odd_starts(rank: int) -> NDArray:
-    return fixed_stream("odd").standard_normal((_ODD_STARTS, rank), np.float32)
+    return fixed_stream("odd").standard_normal((_ODD_STARTS, rank), np.float32).astype(float)
 
 
 def distinct(directions: NDArray) -> NDArray:

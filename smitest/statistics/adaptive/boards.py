@@ -27,6 +27,9 @@ class Batch(NamedTuple):
         interleave(np.ascontiguousarray(orders, np.int32), x_rows, y_places, forward, backward)
         return cls(orders, forward, backward)
 
+    def first(self) -> "Batch":
+        return Batch(*(part[:1].copy() for part in self))
+
     def reversed(self) -> "Batch":
         return Batch(self.orders, self.backward, self.forward)
 

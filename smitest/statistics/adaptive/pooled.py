@@ -133,7 +133,7 @@ _kept_scorers = lru_cache(maxsize=64)(_scorers)
 
 class Adaptive(Evidence):
     abreast = WIDE
-    _last: tuple[Batch, NDArray] | None = None
+    _given: tuple[Batch, NDArray] | None = None
 
     def __init__(self, x: Prepared, y: Prepared, pool: Pool, scorers: dict[str, Scorer]) -> None:
         self.nobs, self._widths = len(x.values), (x.values.shape[1], y.values.shape[1])
@@ -178,16 +178,16 @@ class Adaptive(Evidence):
         return found
 
     def _score(self, orders: NDArray) -> tuple[Batch, NDArray]:
-        """The last single order is remembered, since its carriers are asked for next."""
-        if self._last and len(orders) == 1 and np.array_equal(orders, self._last[0].orders):
-            return self._last
+        """A batch that starts with the rows as given is remembered, for their carriers."""
+        if self._given and len(orders) == 1 and np.array_equal(orders, self._given[0].orders):
+            return self._given
         batch = Batch.of(orders, self._x_rows, self._y_places)
         board, first = batch.blank_board(self._n_slots), 0
         for scorer in self._scorers.values():
             scorer.write(batch, board[first : first + len(scorer.names)])
             first += len(scorer.names)
-        if len(orders) == 1:
-            self._last = batch, board[:, :, :1]
+        if not self._given and np.array_equal(orders[:1], self.identity()):
+            self._given = batch.first(), board[:, :, :1]
         return batch, board[:, :, : len(orders)]
 
     def _surprises(self, board: NDArray) -> NDArray:
