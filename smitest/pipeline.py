@@ -25,6 +25,7 @@ from .resampling.statistic import Statistic
 from .resampling.tails import null_curve
 from .results.excerpt import Excerpt, Names
 from .results.independence_result import NAMING_LEVEL, Component, IndependenceResult, Lag
+from .runtime.sharing import shared
 from .runtime.threads import TWO_THREAD_CELLS, side_by_side, thread_limit
 from .statistics import STATISTICS
 from .statistics.method import Method
@@ -155,8 +156,8 @@ class Screener:
     def of(cls, method: type[Method], sample: Sample, settings: Settings) -> "Screener":
         """It is sent with every task, so it holds neither x, y nor the user's own labels."""
         blank = Block.of(np.empty((sample.nobs, 0)), Layout.of_numbers("", ()))
-        shared = replace(sample, blocks=sample.blocks | {"x": blank, "y": blank})
-        return cls(method, shared, once_read(settings, progress=False))
+        design = replace(sample, blocks=sample.blocks | {"x": blank, "y": blank})
+        return cls(method, design, once_read(settings, progress=False))
 
     @property
     def plain(self) -> bool:
@@ -176,17 +177,14 @@ class Screener:
         }
         return make_plan(replace(sample, blocks=sample.blocks | pair), self.settings).varying()
 
-    def bind(self, plan: Plan, recent: dict[Any, Any]) -> Statistic:
-        """`recent` keeps the last few prepared targets, which consecutive tests mostly share."""
+    def bind(self, plan: Plan) -> Statistic:
+        """Consecutive tests mostly have one target, so it is prepared once for them."""
         method, width = self.method(self.settings, plan), plan.x.shape[1]
         if plan.adjustment:
             return bind(method)
-        source = width, *(None if a is None else a.tobytes() for a in (plan.y, plan.strata))
-        if source not in recent:
-            if len(recent) * plan.y.size > _RECENT_CELLS or method.heavy:
-                recent.clear()
-            recent[source] = method.prepare(plan.y, "y", width)
-        return bind(method, recent[source])
+        prepare = partial(method.prepare, plan.y, "y", width)
+        most = 1 if method.heavy else _RECENT_CELLS // plan.y.size
+        return bind(method, shared("target", prepare, [plan.y, plan.strata, np.array(width)], most))
 
 
 def complete_in(x: NDArray, y: NDArray) -> NDArray:

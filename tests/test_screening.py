@@ -147,6 +147,19 @@ def test_each_row_is_the_single_test(rng, target, test):
         assert (row["nobs"], row["strength"]) == (single.nobs, pytest.approx(single.strength))
 
 
+@pytest.mark.parametrize("design", ["given", "strata"])
+def test_work_that_tests_share_under_a_design_leaves_each_the_single_test(rng, design):
+    z, noise = rng.standard_normal((200, 2)), rng.standard_normal((200, 20))
+    x, y = noise + np.sin(z[:, :1]) * np.arange(20) / 9, z[:, 0] ** 2 + noise[:, 3] + noise[:, 4]
+    x[[5, 9], [6, 7]] = np.nan  # as many rows, but not the same covariates
+    options = {design: z if design == "given" else z[:, 0] // 1, "rng": 0}
+    frame = screen(x, y, n_jobs=1, **options).summary_frame()
+    assert set(frame.index[frame["reject"]]) >= {3, 4}
+    for column, row in frame.iterrows():
+        single = smitest.smi_test(x[:, column], y, missing="drop", **options)
+        assert row["statistic"] == pytest.approx(single.statistic, abs=1e-6)
+
+
 def test_a_shared_null_holds_the_level_and_the_false_discovery_rate(rng):
     pvalues, false = [], []
     for _ in range(100):

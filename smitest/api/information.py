@@ -18,6 +18,8 @@ from ..results.estimate_result import EstimateResult
 from ..runtime.threads import thread_limit
 
 ESTIMATORS = ("ksg", "kl", "kde", "gaussian")
+_BY_NEIGHBOURS = "ksg", "kl"
+_MOST_BLOCKS = 5
 _FEWEST_GAPS, _EVEN = 20, 0.3  # the gaps' spread over their mean, which in a sample is 1 or more
 
 
@@ -43,8 +45,9 @@ def smi(x: Any, y: Any, **options: Unpack[EstimateOptions]) -> EstimateResult:
     0.2
     """
     settings = read_options(smi, options)
+    check_choice("estimator", settings.estimator, (*ESTIMATORS, "neural"))
     sample = read_sample({"x": x, "y": y}, missing=settings.missing)
-    return _information(measures.SMI.name, sample, [["x"], ["y"], []], settings, "neural")
+    return _information(measures.SMI.name, sample, [["x"], ["y"], []], settings)
 
 
 @takes_options(standardize=False)
@@ -67,6 +70,7 @@ def conditional_smi(x: Any, y: Any, z: Any, **options: Unpack[EstimateOptions]) 
     True
     """
     settings = read_options(conditional_smi, options)
+    check_choice("estimator", settings.estimator, ESTIMATORS)
     sample = read_sample({"x": x, "y": y, "z": z}, missing=settings.missing)
     return _information(measures.CONDITIONAL_SMI.name, sample, [["x"], ["y"], ["z"]], settings)
 
@@ -93,6 +97,7 @@ def joint_smi(
     0.7
     """
     settings = read_options(joint_smi, options)
+    check_choice("estimator", settings.estimator, ESTIMATORS)
     x, y = _name_blocks(xs, "xs"), _name_blocks(ys, "ys")
     sample = read_sample(x | y, missing=settings.missing)
     return _information("Joint sliced mutual information", sample, [[*x], [*y], []], settings)
@@ -132,37 +137,48 @@ def sliced_entropy(
 
 
 def _label(settings: Settings) -> str:
-    neighbours = (
-        f", {settings.n_neighbors} neighbours" if settings.estimator in ("ksg", "kl") else ""
-    )
-    return settings.estimator + neighbours
+    if settings.estimator in _BY_NEIGHBOURS:
+        return f"{settings.estimator}, {settings.n_neighbors} neighbours"
+    return settings.estimator
 
 
 def _name_blocks(blocks: Any, argument: str) -> dict[str, Any]:
     if not isinstance(blocks, list | tuple):
         return {argument: blocks}
-    if not 1 <= len(blocks) <= 5:
+    if not 1 <= len(blocks) <= _MOST_BLOCKS:
         raise ValueError(
-            f"{argument} must list from 1 to 5 blocks, each an array or a frame; got {len(blocks)}."
+            f"{argument} must list from 1 to {_MOST_BLOCKS} blocks, each an array or a frame; "
+            f"got {len(blocks)}."
         )
     return {f"{argument}[{place}]": block for place, block in enumerate(blocks)}
 
 
 def _information(
-    name: str, sample: Sample, roles: list[list[str]], settings: Settings, *also: str
+    name: str, sample: Sample, roles: list[list[str]], settings: Settings
 ) -> EstimateResult:
-    """I(x; y | z), where `roles` names the blocks of x, of y and of z, by ESTIMATORS or `also`."""
-    check_choice("estimator", settings.estimator, (*ESTIMATORS, *also))
+    """I(x; y | z), where `roles` names the blocks of x, of y and of z."""
     varying = [[block for block in role if not sample[block].constant] for role in roles]
     for role, left in zip(roles[:2], varying, strict=False):
         if not left:
             note = warn(f"{', '.join(role)} is constant, so it shares no information.")
-            return EstimateResult(
-                name, _label(settings), 0.0, 0.0, np.zeros(1), 0.0, settings.slice_dim, settings.rng,
-                sample.describe(), (note,),
-            )  # fmt: skip
+            return _nothing_shared(name, sample, settings, note)
     blocks = {block: sample[block] for role in varying for block in role}
     return _estimate(measures.information(name, *map(len, varying)), sample, blocks, settings)
+
+
+def _nothing_shared(name: str, sample: Sample, settings: Settings, note: str) -> EstimateResult:
+    return EstimateResult(
+        measure=name,
+        estimator=_label(settings),
+        estimate=0.0,
+        mc_std_error=0.0,
+        slice_values=np.zeros(1),
+        gaussian_part=0.0,
+        slice_dim=settings.slice_dim,
+        seed=settings.rng,
+        data=sample.describe(),
+        notes=(note,),
+    )
 
 
 def _estimate(
@@ -198,7 +214,7 @@ def _estimate(
 
 
 def _check_estimable(measure: Measure, blocks: Mapping[str, Block], settings: Settings) -> None:
-    neighbours = settings.estimator in ("ksg", "kl")
+    neighbours = settings.estimator in _BY_NEIGHBOURS
     values = {name: block.values for name, block in blocks.items()}
     check_slicing(values, settings.slice_dim, settings.n_neighbors if neighbours else 0)
     if settings.estimator == "kde" and len(blocks) * settings.slice_dim > kde.MAX_COORDINATES:
@@ -208,18 +224,21 @@ def _check_estimable(measure: Measure, blocks: Mapping[str, Block], settings: Se
         )
     for place, (name, block) in enumerate(blocks.items()):
         if neighbours and (settings.estimator == "kl" or measure.weight(place)):
-            repeats = np.bincount(group_codes(block.values)).max()
-            if repeats > settings.n_neighbors:
-                raise ValueError(
-                    f"{name} has ties: one row occurs {repeats:,} times, so its distance to "
-                    f"neighbour {settings.n_neighbors} is 0 and its k-NN entropy is minus infinity. "
-                    f'Use estimator="{"kde" if measure.weight(0) else "ksg"}".'
-                )
-            if block.values.shape[1] == 1 and _is_a_grid(block.values[:, 0]):
-                raise ValueError(
-                    f"{name} is an even grid, and a k-NN entropy needs the gaps of a random sample. "
-                    f'Use estimator="{"kde" if measure.weight(0) else "ksg"}".'
-                )
+            remedy = f'Use estimator="{"kde" if measure.weight(0) else "ksg"}".'
+            _check_spacings(name, block.values, settings.n_neighbors, remedy)
+
+
+def _check_spacings(name: str, values: NDArray, n_neighbors: int, remedy: str) -> None:
+    """A k-NN entropy of its own needs the gaps of a continuous random sample."""
+    if (repeats := np.bincount(group_codes(values)).max()) > n_neighbors:
+        raise ValueError(
+            f"{name} has ties: one row occurs {repeats:,} times, so its distance to neighbour "
+            f"{n_neighbors} is 0 and its k-NN entropy is minus infinity. {remedy}"
+        )
+    if values.shape[1] == 1 and _is_a_grid(values[:, 0]):
+        raise ValueError(
+            f"{name} is an even grid, and a k-NN entropy needs the gaps of a random sample. {remedy}"
+        )
 
 
 def _is_a_grid(values: NDArray) -> bool:

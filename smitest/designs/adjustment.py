@@ -1,6 +1,7 @@
 """Remove from x and y what the other designs have named as a nuisance."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from ..inputs.labels import Groups
 from ..inputs.options import Settings
 from ..inputs.sample import Sample, varying_columns
 from ..resampling.flips import Signs
+from ..runtime.sharing import shared
 from .plan import Nuisance, Plan, columns_of
 from .regression.fitting import Fitted, regress
 from .regression.multiplying import Adjustment
@@ -25,7 +27,8 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
         return _regress_out(plan, plan.nuisance)
     if plan.strata is None:
         return plan
-    return replace(plan, x=level_strata(plan.x, plan.strata), y=level_strata(plan.y, plan.strata))
+    y = shared("levelled", partial(level_strata, plan.y, plan.strata), [plan.y, plan.strata])
+    return replace(plan, x=level_strata(plan.x, plan.strata), y=y)
 
 
 def _regress_out(plan: Plan, nuisance: Nuisance) -> Plan:

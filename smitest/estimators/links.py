@@ -100,6 +100,9 @@ def describe(orders: NDArray, x: NDArray, y: NDArray) -> tuple[NDArray, NDArray,
 
 def _features(columns: NDArray) -> tuple[NDArray, NDArray]:
     """The normal scores, which tied values share, and their sizes; and which columns have ties."""
+    (m, n), alike = columns.shape, (columns == columns[0]).all()  # as a screen's one target is
+    columns = columns[:1] if alike else columns
     scores, steps = normal_scores(columns), np.count_nonzero(np.diff(np.sort(columns)), axis=1)
     sizes = np.abs(scores) * (steps > 1)[:, None]  # of two values, it would repeat the scores
-    return np.array([unit_rows(scores), unit_rows(sizes)]), steps < columns.shape[1] - 1
+    both = np.array([unit_rows(scores), unit_rows(sizes)])
+    return np.broadcast_to(both, (2, m, n)), np.broadcast_to(steps < n - 1, m)

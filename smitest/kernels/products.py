@@ -59,7 +59,7 @@ def _multiply(
 @routine
 def _meeting(x_weights: NDArray, y_weights: NDArray, first: int) -> range:
     """The features of x, from an even one, that some view pairs with y's four from `first`."""
-    start, stop = x_weights.shape[1], np.intp(0)
+    start, stop = x_weights.shape[1], 0
     for view in range(len(x_weights)):
         y = pointer(y_weights[view])
         if y[first] + y[first + 1] + y[first + 2] + y[first + 3]:

@@ -71,11 +71,8 @@ def _merge(table: NDArray, weights: NDArray, merged: NDArray) -> None:
     """Add to `merged` the sums for half as many intervals, with no second pass over the rows."""
     width, entry, out = table.shape[1], pointer(table), pointer(merged)
     for half in range(len(table)):
-        halves, source, target = (
-            pointer(weights[half % 2 :]),
-            4 * width * half,
-            4 * width * (half // 2),
-        )
+        halves = pointer(weights[half % 2 :])
+        source, target = 4 * width * half, 4 * width * (half // 2)
         for a in range(4):
             sums = _in_the_whole(entry, source + 4 * a, halves)
             for b in range(4):

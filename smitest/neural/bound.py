@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ..estimators.slices import draw_frames
 from ..inputs.checks import check_count, check_memory
 from ..inputs.seeds import RandomSource, resolve_seed, stream
-from .critic import Critic, donsker_varadhan
+from .critic import HIDDEN, Critic, donsker_varadhan
 
 
 class SlicedMI(nn.Module):
@@ -55,7 +55,7 @@ class SlicedMI(nn.Module):
         *,
         slice_dim: int = 1,
         n_slices: int = 32,
-        hidden: int = 48,
+        hidden: int = HIDDEN,
         rng: RandomSource = None,
     ) -> None:
         super().__init__()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from .layers import affine, linear
 
+HIDDEN = 48  # the usual width of its layers
 _SCORE_RANK = 16
 
 

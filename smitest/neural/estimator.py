@@ -12,11 +12,12 @@ from ..estimators.averaging import Estimation
 from ..estimators.slices import Draw, Slicer, draw_frames
 from ..inputs.scaling import Scaled
 from ..inputs.seeds import stream
-from .critic import Critic, donsker_varadhan
+from .critic import HIDDEN, Critic, donsker_varadhan
 from .training import MIN_ROWS, blocks_of, draw_batch, maximize, training_mode
 
 _TRAINING_SHARE, _VALIDATION_SHARE = 0.5, 0.15
 _MAX_VALIDATION_ROWS = 2048  # bounds the time of a check
+_FEWEST_CHECKS = 6  # blocks in a check, roughly; few rows are seen again along other directions
 _SLICES_AT_ONCE = 32
 _SLICES_A_BLOCK = 8  # keeps a block's scores in the processor's cache
 
@@ -49,10 +50,10 @@ def train_critic(estimation: Estimation, seed: int, progress: bool) -> HeldOutBo
         return [draw_frames(rng, _SLICES_AT_ONCE, slice_dim, d) for d in (x_dim, y_dim)]
 
     # The same directions at every check, so that checks differ only by the critic.
-    checks = [(rows, new_frames()) for rows in blocks_of(validation)]
-    checks += [(rows, new_frames()) for _ in range(6 // len(checks) - 1) for rows, _ in checks]
+    parts = blocks_of(validation)
+    checks = [(rows, new_frames()) for rows in parts * max(_FEWEST_CHECKS // len(parts), 1)]
     with training_mode():
-        critic = Critic(x_dim, y_dim, 48, rng)
+        critic = Critic(x_dim, y_dim, HIDDEN, rng)
         maximize(
             critic,
             lambda: _bound(critic, blocks, draw_batch(training, rng), new_frames()).mean(),

@@ -1,21 +1,19 @@
 """Let the tests of one task share the work that depends only on what they have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
 from typing import Any, TypeVar
 
-import numpy as np
+from numpy.typing import NDArray
 
 _Result = TypeVar("_Result")
-_MOST_CELLS = 2**14  # of the arrays whose results are kept
-_kept: ContextVar[dict[Any, Any] | None] = ContextVar("kept", default=None)
+_kept: ContextVar[dict[Hashable, dict[Hashable, Any]] | None] = ContextVar("kept", default=None)
 
 
 @contextmanager
 def sharing() -> Iterator[None]:
-    """Inside, `shared` functions remember their results. Nothing is kept afterwards."""
+    """Inside, `shared` remembers its results. Nothing is kept afterwards."""
     token = _kept.set({})
     try:
         yield
@@ -23,18 +21,16 @@ def sharing() -> Iterator[None]:
         _kept.reset(token)
 
 
-def shared(function: Callable[[np.ndarray], _Result]) -> Callable[[np.ndarray], _Result]:
-    """For a function of one array, whose result no caller changes."""
-
-    @wraps(function)
-    def remembering(values: np.ndarray) -> _Result:
-        if (kept := _kept.get()) is None:
-            return function(values)
-        known, key = kept.setdefault(function, {}), (values.shape, values.tobytes())
-        if key not in known:
-            if len(known) * values.size > _MOST_CELLS:
-                known.clear()
-            known[key] = function(values)
-        return known[key]
-
-    return remembering
+def shared(
+    purpose: Hashable, work: Callable[[], _Result], inputs: Sequence[NDArray | None], most: int = 1
+) -> _Result:
+    """The result of `work`, which `inputs` determine and no caller changes. At `most` are kept."""
+    if (kept := _kept.get()) is None:
+        return work()
+    known = kept.setdefault(purpose, {})
+    key = tuple(None if values is None else (values.shape, values.tobytes()) for values in inputs)
+    if key not in known:
+        if len(known) >= most:
+            known.clear()
+        known[key] = work()
+    return known[key]

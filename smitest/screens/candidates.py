@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,11 @@ class Candidates:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @cached_property
+    def present(self) -> NDArray:
+        """For each of `columns`, a bit for each row that is not missing."""
+        return np.packbits(~np.isnan(self.columns), axis=1)
 
     def values(self, place: int) -> NDArray:
         return self.columns[self.several.get(place, self.single[place : place + 1])].T

@@ -27,14 +27,12 @@ def complete_parts(pairs: Pairs, tests: NDArray) -> Iterator[tuple[NDArray, Pair
 def _complete_rows(pairs: Pairs, tests: NDArray) -> NDArray:
     """Their number for each test; 0 unless it is of two single columns."""
     counts = np.zeros(len(tests), np.int32)
-    if not len(tests):
-        return counts
-    x, y = (np.packbits(~np.isnan(side.columns), axis=1) for side in (pairs.x, pairs.y))
     for first in range(0, len(tests), _TESTS):
         places = pairs.places[tests[first : first + _TESTS]]
         i, j = pairs.x.single[places[:, 0]], pairs.y.single[places[:, 1]]
         single = np.flatnonzero((i >= 0) & (j >= 0))
-        counts[first + single] = np.bitwise_count(x[i[single]] & y[j[single]]).sum(axis=1)
+        both = pairs.x.present[i[single]] & pairs.y.present[j[single]]
+        counts[first + single] = np.bitwise_count(both).sum(axis=1)
     return counts
 
 

@@ -53,14 +53,14 @@ Step = Callable[[Job, Statistic, Plan], Tally]
 
 @sharing()
 def run_jobs(screener: Screener, step: Step, jobs: list[Job]) -> list[Tally]:
-    tallies, recent = [], dict[object, object]()
+    tallies = []
     for job in jobs:
         try:
             plan = screener.plan(job.x, job.y)
             if plan.constant:
                 tallies.append(replace(job.tally, nobs=len(plan.x), skipped="constant"))
                 continue
-            tally = step(job, screener.bind(plan, recent), plan)
+            tally = step(job, screener.bind(plan), plan)
             tallies.append(replace(tally, nobs=len(plan.x), design=plan.design, notes=plan.notes))
         except ValueError as error:  # one column's refusal must not end the others' tests
             nobs = int(complete_in(job.x, job.y).sum())

@@ -1,6 +1,7 @@
 """Fit both sides on one basis: first their means, then their residuals' shapes and spreads."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from ...runtime.sharing import shared
 from ..occasions import even_steps
 from .basis import Basis
 from .cycles import cycle_terms
-from .material import material_of
+from .material import Material
 from .selection import Selector
 from .terms import Dictionary
 from .texture import rough_functions
@@ -109,7 +110,7 @@ def regress(
     `clusters` and `serial` say how the errors are correlated, lest that be taken for a signal.
     """
     basis, sides = Basis(strata, len(x)), [_Side(x), _Side(y)]
-    columns = _standard(smooth)
+    columns = shared("covariates", partial(_standard, smooth), [smooth])
     basis.extend(basis.novel(np.vstack([columns, _standard(linear)])))
     selector = Selector(basis, clusters, serial)
     for side in sides:
@@ -139,7 +140,7 @@ def regress(
 def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dictionary:
     """The fitted means so far join the covariates, since a link function or a spread follows them."""
     basis = selector.basis
-    dictionary = Dictionary(material_of(columns))
+    dictionary = Dictionary(shared("material", partial(Material, columns), [columns]))
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
         free, again = basis.free, selector.grow(dictionary, *(_few(s.pulled_in) for s in sides))
@@ -203,8 +204,9 @@ def _median_sizes(rows: NDArray) -> NDArray:
     return (sizes[:, (n - 1) // 2] + sizes[:, n // 2]) / 2
 
 
-@shared
 def _standard(columns: NDArray) -> NDArray:
+    if not columns.size:
+        return columns.T
     columns = columns[:, (columns != columns[0]).any(axis=0)]
     return unit_rows(rescale(columns, standardize=True).values.T.copy())
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ...inputs.scaling import mid_ranks, unit_rows
-from ...runtime.sharing import shared
 from .edges import Edges, kinks
 from .ridges import Ridges
 
@@ -44,11 +43,6 @@ class Material:
         self.pairs = np.nonzero(~np.tri(d, dtype=bool))
         self.edges, self.kinks = Edges(columns), unit_rows(kinks(columns))
         self.ridges = Ridges(columns) if d > 1 else None
-
-
-@shared
-def material_of(columns: NDArray) -> Material:
-    return Material(columns)
 
 
 class SplineKinds(NamedTuple):

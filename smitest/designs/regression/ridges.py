@@ -18,7 +18,7 @@ _MOST_FOR_DIAGONALS = 8  # columns, which have 56
 _TWISTS = 16  # climbs of a sine
 _STEPS = 4  # of Gauss and Newton's method
 _MOST_ROWS = 5000  # that steer the direction
-_WORTH_SHARING = 20_000  # places on splines, among threads
+_WORTH_SHARING = 4000  # places on splines, among threads
 
 
 def cubic_splines(places: NDArray, intervals: int, slopes: bool = False) -> NDArray:
@@ -73,27 +73,24 @@ class Ridges:
     def terms(self, direction: NDArray, target: NDArray, basis: Basis) -> NDArray:
         """Splines along the refined direction, and the terms that would turn it further."""
         rows, whole = self._steering, self._steering.step == 1
-        target = basis.remove(target[None])[0, rows]
+        outside = basis.remove if whole else np.asarray  # of many rows, the basis takes little
+        target, columns = basis.remove(target[None])[0, rows], self._columns[:, rows]
         chance = target @ target / (basis.free if whole else len(target))  # the gain of one term
         for step in range(_STEPS + 1):
             places = self._places(direction[None])[0]
-            splines = cubic_splines(places[rows], _INTERVALS)
-            left = basis.remove(splines) if whole else splines
-            weights, _ = _fit(left, target)
-            turning = self._turning(places, weights)
+            splines = outside(cubic_splines(places[rows], _INTERVALS))
+            curve, _ = _fit(splines, target)
             if step == _STEPS:
                 break
-            left = np.vstack([left, basis.remove(turning) if whole else turning[:, rows]])
-            weights, gain = _fit(left, target)
-            if gain < len(left) * chance:  # there is nothing here to climb
+            both = np.vstack([splines, outside(_turning(curve, places[rows], columns))])
+            weights, gain = _fit(both, target)
+            if gain < len(both) * chance:  # there is nothing here to climb
                 break
             turn = 2 * _REACH * weights[len(splines) :]
             direction = direction / (direction @ self._columns).std() + turn
-        return np.vstack([splines if whole else cubic_splines(places, _INTERVALS), turning])
-
-    def _turning(self, places: NDArray, weights: NDArray) -> NDArray:
-        """How the curve would change as its direction turned towards each column."""
-        return weights @ cubic_splines(places, _INTERVALS, slopes=True) * self._columns
+        return np.vstack(
+            [cubic_splines(places, _INTERVALS), _turning(curve, places, self._columns)]
+        )
 
     def _twists(self, targets: NDArray) -> NDArray:
         """Directions along which an S-shaped curve explains the most, climbed from the starts."""
@@ -103,6 +100,11 @@ class Ridges:
 
     def _places(self, directions: NDArray) -> NDArray:
         return (0.5 + unit_rows(directions @ self._columns) / (2 * _REACH)).clip(0, 1)
+
+
+def _turning(curve: NDArray, places: NDArray, columns: NDArray) -> NDArray:
+    """How a spline with these weights would change as its direction turned towards each column."""
+    return curve @ cubic_splines(places, _INTERVALS, slopes=True) * columns
 
 
 def _fit(terms: NDArray, target: NDArray) -> tuple[NDArray, float]:

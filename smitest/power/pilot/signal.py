@@ -18,7 +18,6 @@ from ...estimators.bases import column_features, components
 from ...inputs.checks import check_memory
 from ...inputs.labels import Groups
 from ...inputs.sample import varying_columns
-from ...inputs.seeds import fixed_stream
 from ...statistics.adaptive.confirming import Search
 
 _KEEP = 0.1  # the chance that some group beyond the trend is kept for nothing
@@ -186,9 +185,7 @@ def _fixed_groups(
             y_trend[:1],
             0,
         )
-    search = len(x) >= _SEARCH_ROWS and Search.run(
-        x, y, np.argsort(fixed_stream("pilot").permutation(len(x)))
-    )
+    search = len(x) >= _SEARCH_ROWS and Search.run(x, y, lambda rng: rng.permutation(len(x)))
     if search and ndtr(-np.vdot(*search.curves()) / len(search.held) ** 0.5) < _SEARCH_LEVEL:
         u, v = (
             column_features(side[:, None], orders, strata)[0] for side in search.values_on(x, y)

@@ -4,6 +4,7 @@ The search never sees how the held-out rows are paired, so given its result ever
 that the design allows is still equally likely, and so is every choice of their signs.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ _FEWEST_HELD, _MOST_CLASSES = 10, 32
 _MOST_CELLS = 2**22  # of either side, in those rows
 _MORE_NEIGHBOURS = 3  # times `n_neighbors`, since a test gains more from a low variance than bias
 _PILOT, _PILOT_DOUBT, _KSG_SKEW = 48, 1.15, 0.4  # orders that give KSG's null; its spread is raised
+TakeTurns = Callable[[np.random.Generator], NDArray | None]  # as `Plan.turns` does
 
 
 def has_slices(x: NDArray, y: NDArray) -> bool:
@@ -47,11 +49,15 @@ class Search(NamedTuple):
     searched: NDArray
     held: NDArray
     columns: list[NDArray]  # of each side, those that vary in these rows
+    rng: np.random.Generator  # for further choices, which the seed must not move
 
     @classmethod
-    def run(cls, x: NDArray, y: NDArray, turns: NDArray | None) -> "Search | None":
-        """`turns` is as `Plan.turns` gives it. None if too little is left to search or confirm on."""
-        if turns is None:
+    def run(cls, x: NDArray, y: NDArray, take_turns: TakeTurns) -> "Search | None":
+        """None if there is nothing to search for, or to confirm on."""
+        if (
+            not has_slices(x, y)
+            or (turns := take_turns(rng := fixed_stream("search", x, y))) is None
+        ):
             return None
         searched, held = _split(turns, max(x.shape[1], y.shape[1]))
         if len(searched) == 0 or len(held) < _FEWEST_HELD:
@@ -66,7 +72,7 @@ class Search(NamedTuple):
         )
         found = best_slice(spaces(x, y), np.arange(len(searched)))
         varies = all(np.ptp(values[len(searched) :]) for values in found.values())
-        return cls(found, searched, held, columns) if varies else None
+        return cls(found, searched, held, columns, rng) if varies else None
 
     def curves(self) -> NDArray:
         """The fitted curve of each side, on the held-out rows."""
@@ -92,18 +98,16 @@ class Search(NamedTuple):
 class SearchViews(Scorer):
     """The KSG information on the slice, and the correlation of the curves that the search fitted."""
 
-    def __init__(
-        self, search: Search, nobs: int, n_neighbors: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, search: Search, nobs: int, n_neighbors: int) -> None:
         self.names, self.counts = [("held out", "information"), ("held out", "curves")], np.ones(2)
         self._search, count = search, len(search.held)
         self._places = np.full(nobs, -1, np.int32)
         self._places[search.held] = np.arange(count)
         self.row_cost = 50 * count / nobs
         u, v = (values[-count:] for values in search.found.values())
-        self._slices = sorted_pair(u, v, rng)
+        self._slices = sorted_pair(u, v, search.rng)
         self._k = min(_MORE_NEIGHBOURS * n_neighbors, count // 4)
-        pilot = self._information(WithinGroups(None, count).draw(rng, _PILOT))
+        pilot = self._information(WithinGroups(None, count).draw(search.rng, _PILOT))
         self._mean, self._std = pilot.mean(), _PILOT_DOUBT * pilot.std() or np.inf
         self._f, self._g = search.curves().astype(float, order="C")
         self._skew = np.mean(self._f**3) * np.mean(self._g**3) / np.sqrt(count)
@@ -133,9 +137,7 @@ class Curves(NamedTuple):
 def held_out_curves(adjustment: Adjustment, plan: Plan) -> Curves | None:
     """Search the residuals. The curves are regressed on all rows, and then 0 on the searched ones."""
     x, y = (adjustment.sides[role].source.T for role in "xy")
-    if not has_slices(x, y):
-        return None
-    if (search := Search.run(x, y, plan.turns(fixed_stream("search", x, y)))) is None:
+    if (search := Search.run(x, y, plan.turns)) is None:
         return None
     unseen, cleaned = np.ones(len(x)), []
     unseen[search.searched] = 0

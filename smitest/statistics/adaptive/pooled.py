@@ -11,7 +11,6 @@ from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
 from ...inputs.ranking import inverted, margin_key
-from ...inputs.seeds import fixed_stream
 from ...kernels.abreast import PAIR, SKEW, Z_SCORE
 from ...kernels.lanes import WIDE
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
@@ -95,10 +94,8 @@ class AdaptiveMethod(Method):
         scorers = dict((_kept_scorers if templates else _scorers)(x.side, y.side, self._pool))
         if self._strata and "strata" in families:
             scorers["strata"] = StratumViews(x.side, y.side, self._strata)
-        if "search" in families and has_slices(x.values, y.values):
-            rng, k = fixed_stream("search", x.values, y.values), self.settings.n_neighbors
-            if search := Search.run(x.values, y.values, self.plan.turns(rng)):
-                scorers["search"] = SearchViews(search, len(x.values), k, rng)
+        if "search" in families and (search := Search.run(x.values, y.values, self.plan.turns)):
+            scorers["search"] = SearchViews(search, len(x.values), self.settings.n_neighbors)
         return Adaptive(x, y, self._pool, scorers)
 
     def restrict(self, statistic: Statistic, pilot: Callable[[], Scores]) -> Statistic:
