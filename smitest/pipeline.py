@@ -82,7 +82,8 @@ def run_tests(
 
     `claim` states the null hypothesis, where "x and y are independent" would not.
     """
-    methods, null = [choose_statistic(n, sample, settings) for n in names], choose_null(settings)
+    methods = [choose_statistic(n, sample, settings) for n in names]
+    null = choose_null(settings)
     with thread_limit(settings.n_jobs):
         plan = make_plan(sample, settings, designs)
         columns = Names(*(_varying_names(sample[r], getattr(plan, r)) for r in "xy"))
@@ -179,7 +180,8 @@ class Screener:
 
     def bind(self, plan: Plan) -> Statistic:
         """Consecutive tests mostly have one target, so it is prepared once for them."""
-        method, width = self.method(self.settings, plan), plan.x.shape[1]
+        method = self.method(self.settings, plan)
+        width = plan.x.shape[1]
         if plan.adjustment:
             return bind(method)
         prepare = partial(method.prepare, plan.y, "y", width)

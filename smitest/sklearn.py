@@ -106,7 +106,8 @@ class SelectSMI(SelectorMixin, BaseEstimator):
         names = "statistic", "pvalue", "pvalue_corrected"
         self.scores_, self.pvalues_, self.pvalues_corrected_ = (found._figures[n] for n in names)
 
-        ranked, wanted = np.lexsort((-self.scores_, self.pvalues_)), len(found.rejected)
+        ranked = np.lexsort((-self.scores_, self.pvalues_))
+        wanted = len(found.rejected)
         if self.n_features_to_select is None:
             ranked = ranked[self.pvalues_corrected_[ranked] <= self.alpha]
         else:

@@ -74,7 +74,8 @@ def ksample_test(
 
 def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Settings) -> Compared:
     y = sample["y"]
-    labels, codes = y.layout.encodings[0].levels or (), y.label_codes()
+    labels = y.layout.encodings[0].levels or ()
+    codes = y.label_codes()
     pairs = list(itertools.combinations(range(len(labels)), 2))
     resamples = min(max(settings.n_resamples, _RESAMPLES_A_PAIR * len(pairs) - 1), MAX_RESAMPLES)
     if len(pairs) > 1:
@@ -87,7 +88,8 @@ def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Sett
         if len(rows) < MIN_ROWS or np.ptp(codes[rows]) == 0:
             compared[key] = "too few rows"
             continue
-        part, layout = sample.take(rows), Layout("groups", y.layout.labels, True, (Encoding(key),))
+        part = sample.take(rows)
+        layout = Layout("groups", y.layout.labels, True, (Encoding(key),))
         label = Block.of((codes[rows, None] == second).astype(float), layout)
         try:
             (compared[key],) = run_tests(

@@ -75,7 +75,8 @@ def _projection(block: Block, scaled: Scaled, weights: NDArray) -> Projection:
     """In the columns' own units, of unit length, and with the largest weight positive."""
     raw = weights * np.exp(scaled.log_units.min() - scaled.log_units)[:, None]
     raw /= np.take_along_axis(raw, np.abs(raw).argmax(axis=0)[None], axis=0)
-    full, centre = np.zeros((len(block.varying), raw.shape[1])), np.zeros(len(block.varying))
+    full = np.zeros((len(block.varying), raw.shape[1]))
+    centre = np.zeros(len(block.varying))
     full[block.varying] = raw / np.linalg.norm(raw, axis=0)
     centre[block.varying] = block.values.mean(axis=0)
     standardised = np.zeros(len(full))

@@ -52,9 +52,11 @@ def mutual_independence_test(blocks: Any, **options: Unpack[SmiOptions]) -> Mutu
         raise TypeError("A test of several blocks takes no lags=; shift the blocks themselves.")
     tables = {_PREFIX + name: read_table(block, name) for name, block in named.items()}
     sample = read_blocks(dict(tables), settings)
-    tests, names = SubsetTests([sample[key] for key in tables], sample, settings), list(named)
+    tests = SubsetTests([sample[key] for key in tables], sample, settings)
+    names = list(named)
 
-    best, strongest = tests.best, ", ".join(names[j] for j in tests.strongest.places)
+    best = tests.best
+    strongest = ", ".join(names[j] for j in tests.strongest.places)
     changes = {
         "test": "SMI test of mutual independence",
         "statistic_name": f"{best.statistic_name} for {strongest}",

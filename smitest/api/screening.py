@@ -71,7 +71,8 @@ def screen(
     7
     """
     x, y, settings = read_call(screen, x, y, options, needs_y=False)
-    alpha, correction = check_between("alpha", alpha), multiplicity.check_correction(correction)
+    alpha = check_between("alpha", alpha)
+    correction = multiplicity.check_correction(correction)
     counts = choose_null(settings).exact and not settings.stop_after
     if correction == multiplicity.MAX_T and (y is None or not counts):
         raise ValueError(
@@ -80,12 +81,15 @@ def screen(
     if check_flag("each_target", each_target) and y is None:
         raise ValueError("each_target=True needs the targets as y.")
 
-    x, y = read_table(x, "x"), None if y is None else read_table(y, "y")
+    x = read_table(x, "x")
+    y = None if y is None else read_table(y, "y")
     filled = _filled(x, settings)
     shared = read(
         filled, filled if y is None else _filled(y, settings) if each_target else y, settings
     )
-    data, notes, targets = replace(shared.describe(), ignored=()), [], None
+    data = replace(shared.describe(), ignored=())
+    notes = []
+    targets = None
     if y is None:
         del data.variables["y"]
     elif each_target:

@@ -53,7 +53,8 @@ def gaussian_smi(
     """
     covariance, widths = _joint_covariance(cov_x, cov_y, cov_xy)
     n_slices = check_count("n_slices", n_slices, most=MAX_SLICES)
-    slice_dim, seed = check_count("slice_dim", slice_dim, most=min(widths)), resolve_seed(rng)
+    slice_dim = check_count("slice_dim", slice_dim, most=min(widths))
+    seed = resolve_seed(rng)
     if tolerance is not None:
         check_between("tolerance", tolerance, high=math.inf)
     with thread_limit(None):

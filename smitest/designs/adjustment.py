@@ -32,9 +32,11 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
 
 
 def _regress_out(plan: Plan, nuisance: Nuisance) -> Plan:
-    n, wanted = len(plan.x), [varying_columns(plan.x), varying_columns(plan.y)]
+    n = len(plan.x)
+    wanted = [varying_columns(plan.x), varying_columns(plan.y)]
     smooth, linear = columns_of(nuisance.smooth, n), columns_of(nuisance.linear, n)
-    smooth, width = smooth[:, varying_columns(smooth)], sum(map(len, wanted)) + linear.shape[1]
+    smooth = smooth[:, varying_columns(smooth)]
+    width = sum(map(len, wanted)) + linear.shape[1]
     needed = n * (_COVARIATE_BYTES * smooth.shape[1] + _COLUMN_BYTES * width + _ROW_BYTES)
     check_memory(needed, "The regression on the covariates", "Use fewer rows or columns.")
 

@@ -67,7 +67,8 @@ class WholeClusters:
     """Swaps clusters within pools, in order of occasion. A shorter one starts over at its end."""
 
     def __init__(self, clusters: NDArray, pools: NDArray, occasions: NDArray) -> None:
-        self.units, self._swaps = clusters, WithinGroups(pools, len(pools))
+        self.units = clusters
+        self._swaps = WithinGroups(pools, len(pools))
         self._rows = np.lexsort((occasions, clusters)).astype(np.int32)
         self._sizes = np.bincount(clusters)
         self._starts = np.cumsum(self._sizes) - self._sizes

@@ -57,7 +57,9 @@ def split_covariates(z: Block, strata: NDArray | None) -> tuple[NDArray | None, 
     widths = np.array([encoding.width for encoding in z.encodings])
     used = np.ones(len(widths), bool)
     if strata is None and widths.max() > 1:
-        used[widths.argmax()], strata = False, crossed(z.values[:, widths.argmax()])
+        largest = widths.argmax()
+        used[largest] = False
+        strata = crossed(z.values[:, largest])
     smooth, linear = (
         with_indicators(z.values[:, part], [z.encodings[j] for j in np.flatnonzero(part)], "z")
         for part in (used & (widths <= _FEW_LEVELS), used & (widths > _FEW_LEVELS))

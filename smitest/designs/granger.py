@@ -91,7 +91,8 @@ def _choose_orders(x: NDArray, y: NDArray, steps: NDArray) -> tuple[int, int]:
     x, y = (unit_rows(rescale(side, standardize=True).values.T) for side in (x, y))
     x_order, _ = _own_order(x, steps[rows], rows, earlier)
     y_order, basis = _own_order(y, steps[rows], rows, earlier)
-    scores, reach = basis.remove(normal_scores(basis.remove(y[:, rows]))), 1
+    scores = basis.remove(normal_scores(basis.remove(y[:, rows])))
+    reach = 1
     for lag, before in enumerate(earlier, 1):
         basis.extend(news := basis.novel(x[:, before]))
         features = np.vstack([news, unit_rows(np.abs(news))])

@@ -54,13 +54,15 @@ def autocorrelations(
     rows, n = levels_and_spreads(values), len(values)
     sums = np.zeros((len(rows), max_lag + 1))
     for members in group_members(series, n):
-        reach, length = min(max_lag + 1, len(members)), 1 << (2 * len(members)).bit_length()
+        reach = min(max_lag + 1, len(members))
+        length = 1 << (2 * len(members)).bit_length()
         for first in range(0, len(rows), step := max(1, 2**21 // length)):
             part = rows[first : first + step, members]
             spectrum = np.abs(np.fft.rfft(part - part.mean(axis=1, keepdims=True), length)) ** 2
             sums[first : first + step, :reach] += np.fft.irfft(spectrum, length)[:, :reach]
     squares = np.square(sums[:, 1:] / sums[:, :1].clip(1e-300))
-    found, looks = np.zeros_like(squares), 2 * doubt * np.log(4 * len(rows) * max_lag.bit_length())
+    found = np.zeros_like(squares)
+    looks = 2 * doubt * np.log(4 * len(rows) * max_lag.bit_length())
     for band in (slice(2**k - 1, 2 ** (k + 1) - 1) for k in range(max_lag.bit_length())):
         earlier = found.sum(axis=1, keepdims=True)
         noise = (1 + 2 * earlier) / n  # Bartlett's variance

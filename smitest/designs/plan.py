@@ -79,7 +79,8 @@ class Plan:
     def take(self, rows: NDArray) -> "Plan":
         """Those of its rows, in that order."""
         strata = None if self.strata is None else crossed(self.strata[rows])
-        scheme, kept = WithinGroups(strata, len(rows)), self.rows[rows]
+        scheme = WithinGroups(strata, len(rows))
+        kept = self.rows[rows]
         return replace(
             self, x=self.x[rows], y=self.y[rows], rows=kept, scheme=scheme, strata=strata
         )

@@ -131,7 +131,8 @@ def _levelled(residuals: NDArray, strata: NDArray | None) -> NDArray:
 
 def _design_of(fitted: Any, settings: Settings) -> dict[str, Any]:
     """The options that the fit's covariance implies, unless the call gives a design of its own."""
-    kind, details = str(fitted.cov_type).lower(), getattr(fitted, "cov_kwds", {})
+    kind = str(fitted.cov_type).lower()
+    details = getattr(fitted, "cov_kwds", {})
     stated = settings.clusters is not None or settings.time_series is not None
     if kind in _PLAIN_COVARIANCES or stated:
         return {}

@@ -41,7 +41,8 @@ class _Filter(NamedTuple):
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
-    lags, clustered = settings.lags or (), "clusters" in sample.labels
+    lags = settings.lags or ()
+    clustered = "clusters" in sample.labels
     announced = settings.time_series or "time" in sample.blocks
     if lags and (clustered or not announced):
         raise ValueError("lags needs time_series=True, and no clusters.")
@@ -226,7 +227,8 @@ def _partners(plan: Plan, steps: NDArray) -> tuple[NDArray, ...]:
 
 def _wrap_around(partners: NDArray, steps: NDArray, series: NDArray | None) -> NDArray:
     """Complete an order: rows that lack a partner get those left over, from far away in time."""
-    order, spare = partners.astype(np.int32), np.ones(len(partners), bool)
+    order = partners.astype(np.int32)
+    spare = np.ones(len(partners), bool)
     spare[partners[partners >= 0]] = False
     for rows in group_members(series, len(steps)):
         gaps = np.ptp(steps[rows]) >= len(rows)

@@ -82,7 +82,8 @@ def average_slices(
     slicer, model = estimation.slicer(), estimation.model()
     slice_rng, grid_rng = stream(seed, "slices"), stream(seed, "grids")
     values, controls, grids = [], [], np.empty(0)
-    wanted, done = slicer.useful_slices(_PILOT_SLICES if tolerance else n_slices), 0
+    wanted = slicer.useful_slices(_PILOT_SLICES if tolerance else n_slices)
+    done = 0
     with progress_bar(wanted, "slice", progress) as bar:
         while wanted > done:
             bar.total = wanted
@@ -123,11 +124,13 @@ def average_model(
     seed: int,
 ) -> Average:
     """Average a Gaussian law's exact slice values, over grids of directions."""
-    rng, step = stream(seed, "slices"), max(1, 2**21 // sum(widths))
+    rng = stream(seed, "slices")
+    step = max(1, 2**21 // sum(widths))
     sizes = [min(step, n_slices - first) for first in range(0, n_slices, step)]
     frames = ([draw_frames(rng, size, slice_dim, d) for d in widths] for size in sizes)
     values = np.concatenate([model.slice_values(part) for part in frames])
-    grids, wanted = np.empty(0), max(_MIN_GRIDS, int(n_slices * min(4, 1e5 / model.grid_cost)))
+    grids = np.empty(0)
+    wanted = max(_MIN_GRIDS, int(n_slices * min(4, 1e5 / model.grid_cost)))
     while wanted > len(grids):
         grids = np.concatenate([grids, model.grid_means(rng, wanted - len(grids))])
         error = float(grids.std(ddof=1) / np.sqrt(len(grids)))
@@ -168,7 +171,8 @@ def _combine(values: NDArray, controls: NDArray, grids: NDArray) -> Average:
     """Read the regression of slice values on their Gaussian parts at the Gaussian parts' mean."""
     m, estimate = len(values), values.mean()
     variance = values.var(ddof=1) / m if m > 1 else np.nan
-    centred, shift = controls - controls.mean(), grids.mean() - controls.mean()
+    centred = controls - controls.mean()
+    shift = grids.mean() - controls.mean()
     squares = centred @ centred
     if m >= _MIN_FOR_SLOPE and squares > 1e-20:
         slope = centred @ values / squares

@@ -33,7 +33,8 @@ class GaussianModel:
     def of_data(
         cls, blocks: Sequence[NDArray], measure: Measure, slice_dim: int
     ) -> "GaussianModel":
-        n, widths = len(blocks[0]), [block.shape[1] for block in blocks]
+        n = len(blocks[0])
+        widths = [block.shape[1] for block in blocks]
         centred = [(block - block.mean(axis=0)) / np.sqrt(n - 1) for block in blocks]
         if sum(widths) > min(n, 512):
             return cls(centred, measure, slice_dim)
@@ -43,7 +44,8 @@ class GaussianModel:
     @property
     def grid_cost(self) -> float:
         """Roughly the nanoseconds that one grid takes."""
-        rank, size = len(self._factors[0]), sum(factor.shape[1] for factor in self._factors)
+        rank = len(self._factors[0])
+        size = sum(factor.shape[1] for factor in self._factors)
         drawing = self._side * self._slice_dim * size * (15 + rank / 8)
         cells = self._side ** len(self._factors) * (len(self._factors) * self._slice_dim) ** 2
         return drawing + cells * (10 + rank / 32)

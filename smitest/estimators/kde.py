@@ -30,7 +30,9 @@ def kde(slices: SortedSlices, terms: Terms, halves: NDArray, plug_in: bool = Fal
     n, result = slices.nobs, np.zeros(slices.values.shape[1])
     width, threshold = _WIDTH * n**-0.25, _THRESHOLD * np.log(n)
     if plug_in:
-        shares, table, halves = np.arange(n + 1) / n, np.zeros((2, 2, n + 1)), np.zeros_like(halves)
+        shares = np.arange(n + 1) / n
+        table = np.zeros((2, 2, n + 1))
+        halves = np.zeros_like(halves)
         table[0] = -2 * xlogy(shares, shares)
     else:
         table = _cell_terms(n, threshold, min(round(np.log(n)), _MAX_DEGREE))
@@ -55,7 +57,8 @@ def _cell_terms(n: int, threshold: float, degree: int) -> NDArray:
         table[half] = -xlogy(p, p) + (counts > 0) * (1 - p) / (2 * rows)
         # On [0, top], -p log p = top * g(p / top) - p log top, with g(t) = -t log t. A ratio of
         # falling factorials estimates a power of p without bias.
-        top, steps = min(2 * threshold / rows, 1.0), np.arange(min(degree, rows))
+        top = min(2 * threshold / rows, 1.0)
+        steps = np.arange(min(degree, rows))
         powers = np.cumprod((few[:, None] - steps) / ((rows - steps) * top), axis=1)
         table[half, 0, few] = top * powers @ best_polynomial(len(steps)) - p[few] * np.log(top)
     return table
@@ -69,7 +72,9 @@ def best_polynomial(degree: int) -> NDArray:
     Lawson's algorithm finds them: least squares, reweighted by the size of the errors.
     """
     t = np.sin(np.linspace(0, np.pi / 2, 401)[1:]) ** 2
-    basis, target, weights = t[:, None] ** np.arange(1, degree + 1), -t * np.log(t), np.ones(len(t))
+    basis = t[:, None] ** np.arange(1, degree + 1)
+    target = -t * np.log(t)
+    weights = np.ones(len(t))
     for _ in range(200):
         root = np.sqrt(weights / weights.sum())
         coefficients = np.linalg.lstsq(basis * root[:, None], target * root)[0]

@@ -55,7 +55,8 @@ def information(orders: NDArray, x: NDArray, y: NDArray) -> Information:
     The k-NN estimate is too noisy for a weak link, so a lower bound stands in unless it is clearly
     smaller: the Gaussian information of the scores, or if that is clearly smaller too, of their sizes.
     """
-    n, knn = orders.shape[1], knn_information(orders, neighbour_count(orders.shape[1]))
+    n = orders.shape[1]
+    knn = knn_information(orders, neighbour_count(n))
     (f, x_tied), (g, y_tied) = _features(x), _features(y)
     correlations = np.vecdot(f[None], g[:, None]).reshape(4, -1) / n
     trend, *others = gaussian_information(correlations)
@@ -72,7 +73,8 @@ def most_information(x: NDArray, y: NDArray, strata: NDArray | None = None) -> f
 
     Miller and Madow's bias is taken off, and two standard errors of independence are added.
     """
-    n, within = len(x), np.zeros(len(x)) if strata is None else strata
+    n = len(x)
+    within = np.zeros(len(x)) if strata is None else strata
     tables = [np.bincount(crossed(within, *sides)) for sides in ((x,), (y,), (x, y), ())]
     nats = np.dot([1, 1, -1, -1], [entr(counts / n).sum() for counts in tables])
     free = max(np.dot([-1, -1, 1, 1], list(map(len, tables))), 0)
@@ -102,7 +104,8 @@ def _features(columns: NDArray) -> tuple[NDArray, NDArray]:
     """The normal scores, which tied values share, and their sizes; and which columns have ties."""
     (m, n), alike = columns.shape, (columns == columns[0]).all()  # as a screen's one target is
     columns = columns[:1] if alike else columns
-    scores, steps = normal_scores(columns), np.count_nonzero(np.diff(np.sort(columns)), axis=1)
+    scores = normal_scores(columns)
+    steps = np.count_nonzero(np.diff(np.sort(columns)), axis=1)
     sizes = np.abs(scores) * (steps > 1)[:, None]  # of two values, it would repeat the scores
     both = np.array([unit_rows(scores), unit_rows(sizes)])
     return np.broadcast_to(both, (2, m, n)), np.broadcast_to(steps < n - 1, m)

@@ -30,7 +30,8 @@ def even_out(values: NDArray, ranks: NDArray) -> None:
         for c in range(1, len(values)):
             first, others = ranks[c, :, :_FEWEST_ROWS], ranks[:c, :, :_FEWEST_ROWS]
             uneven |= ((others == first).all(axis=2) | (others + first == n - 1).all(axis=2)).any(0)
-    slices, least = np.flatnonzero(uneven), _fewest_in_an_atom(n) - 1
+    slices = np.flatnonzero(uneven)
+    least = _fewest_in_an_atom(n) - 1
     half = least // 2  # every atom holds a whole band of so many steps
     for margins in values if len(slices) else ():
         tied = (np.diff(margins[slices, ::half]) <= half * _TIED).any(axis=1)

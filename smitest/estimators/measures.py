@@ -25,7 +25,9 @@ class Measure:
 def information(name: str, n_x: int, n_y: int, n_given: int = 0) -> Measure:
     """I(x; y | z), for that many blocks of x, then y, then z."""
     every = tuple(range(n_x + n_y + n_given))
-    x, y, z = every[:n_x], every[n_x : n_x + n_y], every[n_x + n_y :]
+    x = every[:n_x]
+    y = every[n_x : n_x + n_y]
+    z = every[n_x + n_y :]
     return Measure(name, ((-1, every), (1, x + z), (1, y + z), *([(-1, z)] if z else [])))
 
 

@@ -64,7 +64,8 @@ def _entropy(slices: SortedSlices, k: int) -> NDArray:
 
 def _plane(slices: SortedSlices, orders: NDArray, k: int, entropy: bool) -> NDArray:
     (xs, ys), (x_ranks, y_ranks) = slices.values, slices.ranks
-    out, many = np.empty((len(orders), len(xs))), k > MOST_SORTED or None
+    out = np.empty((len(orders), len(xs)))
+    many = k > MOST_SORTED or None
     plane_estimates(xs, x_ranks, ys, y_ranks, orders, k, many, _digammas(slices.nobs), entropy, out)
     return out
 
@@ -74,7 +75,8 @@ def _space_means(
 ) -> NDArray:
     dims, m, n = slices.values.shape
     flags = np.array([[c in space for c in range(dims)] for space in spaces])
-    out, many = np.empty((len(orders), m, len(spaces))), k > MOST_SORTED or None
+    out = np.empty((len(orders), m, len(spaces)))
+    many = k > MOST_SORTED or None
     space_means(slices.values, slices.ranks, orders, fixed, flags, k, many, _digammas(n), out)
     return out
 

@@ -53,8 +53,10 @@ def information(u: NDArray, v: NDArray, n_neighbors: int, rng: np.random.Generat
 
 def cross_fit(x: NDArray, y: NDArray, width: int) -> tuple[Weights, tuple[NDArray, NDArray]]:
     """The weights from all rows; and each row's features by weights that were fitted without it."""
-    rng, tame = fixed_stream("pursuit"), [side.clip(-_CLIP, _CLIP) for side in (x, y)]
-    weights, folds = search(tame[0], tame[1], width, rng), rng.permutation(len(x)) % _FOLDS
+    rng = fixed_stream("pursuit")
+    tame = [side.clip(-_CLIP, _CLIP) for side in (x, y)]
+    weights = search(tame[0], tame[1], width, rng)
+    folds = rng.permutation(len(x)) % _FOLDS
     held_out = np.empty((len(x), width)), np.empty((len(x), width))
     for inside in folds == np.arange(_FOLDS)[:, None]:
         others = search(tame[0][~inside], tame[1][~inside], width, rng)
@@ -81,7 +83,8 @@ def search(x: NDArray, y: NDArray, width: int, rng: np.random.Generator) -> Weig
     linear = _canonical(sides[0].values, sides[1].values, width)
     rows = rng.permutation(len(x))[:_SEARCH_ROWS]
     a, b = (side.values[rows] for side in sides)
-    surrogate, k = _Surrogate(width, rng), max(3, round(np.sqrt(len(rows)) / 3))
+    surrogate = _Surrogate(width, rng)
+    k = max(3, round(np.sqrt(len(rows)) / 3))
 
     def score(weights: Weights, part: NDArray) -> float:
         return information(a[part] @ weights[0], b[part] @ weights[1], min(k, len(part) // 3), rng)

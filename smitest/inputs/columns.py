@@ -133,7 +133,8 @@ def as_numbers(column: pd.Series, where: str) -> NDArray | None:
             column = column.where(column.notna(), np.nan)
         return column.to_numpy(dtype=float, na_value=np.nan)
     if kind == "period":
-        column, kind = pd.Series(pd.PeriodIndex(column).to_timestamp()), "datetime"
+        column = pd.Series(pd.PeriodIndex(column).to_timestamp())
+        kind = "datetime"
     if kind in ("datetime64", "datetime", "date"):
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
     elif kind not in ("timedelta64", "timedelta"):

@@ -35,7 +35,8 @@ class Block:
         return cls(values if varying.all() else values[:, varying], layout, varying)
 
     def subset(self, rows: NDArray) -> "Block":
-        part, varying = Block.of(self.values[rows], self.layout), self.varying.copy()
+        part = Block.of(self.values[rows], self.layout)
+        varying = self.varying.copy()
         varying[self.varying] = part.varying
         return Block(part.values, self.layout, varying)
 
@@ -203,7 +204,9 @@ def check_slicing(blocks: Mapping[str, NDArray], slice_dim: int, n_neighbors: in
 
 def users_frame() -> tuple[FrameType | None, int]:
     """The nearest caller outside the package, and its stack level as seen from our own caller."""
-    package, frame, level = str(Path(__file__).parents[1] / "_")[:-1], inspect.currentframe(), 0
+    package = str(Path(__file__).parents[1] / "_")[:-1]
+    frame = inspect.currentframe()
+    level = 0
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     return frame, level

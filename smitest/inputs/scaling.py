@@ -32,7 +32,8 @@ def rescale(data: NDArray, standardize: bool) -> Scaled:
     width = max(1, _CELLS // n)
     for first in range(0, d, width):
         part = slice(first, first + width)
-        columns, figures = values[part], np.empty_like(found[:, part], order="C")
+        columns = values[part]
+        figures = np.empty_like(found[:, part], order="C")
         columns[:] = data[:, part].T
         robust_scales.alone(np.sort(columns), figures)
         powers, medians, scales = found[:, part, None] = figures[:, :, None]
@@ -72,7 +73,8 @@ def normal_scores(rows: NDArray) -> NDArray:
 
 def _doubled_ranks(rows: NDArray) -> NDArray:
     """SciPy's `rankdata` would take half a second to import."""
-    out, step = np.empty(rows.shape, np.int32), max(1, _CELLS // rows.shape[1])
+    out = np.empty(rows.shape, np.int32)
+    step = max(1, _CELLS // rows.shape[1])
     for first in range(0, len(rows), step):
         part = np.array(rows[first : first + step], float, order="C")
         share_ranks.alone(part, np.argsort(part), out[first : first + step])

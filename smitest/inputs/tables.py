@@ -88,7 +88,9 @@ def read_table(data: Any, argument: str, indicators: bool = True) -> Table:
         # Building a frame would double the time of a small test.
         _check_size(data.size, argument)
         values = np.ascontiguousarray(data, dtype=float).reshape(len(data), -1)
-        labels, named, index = tuple(range(values.shape[1])), False, None
+        labels = tuple(range(values.shape[1]))
+        named = False
+        index = None
         encodings = (Encoding(),) * len(labels)
     else:
         frame, named, index = as_frame(data, argument)

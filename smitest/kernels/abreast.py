@@ -53,7 +53,8 @@ def offer(board: NDArray, scales: NDArray, group: int, view: int, pair: int, val
     progress = (value - splat_wide(scale[own])) * splat_wide(scale[own + 1])
     best = load_wide(marks, at)
     if count_less(best, progress):
-        z, skew = progress * splat_wide(scale[own + 2]), splat_wide(scale[own + 3])
+        z = progress * splat_wide(scale[own + 2])
+        skew = splat_wide(scale[own + 3])
         for new in (progress, z, skew, splat_wide(np.float32(pair))):
             store(marks, at, where_less(best, progress, new, load_wide(marks, at)))
             at += size
@@ -70,12 +71,10 @@ def interleave(
     backward: NDArray,
 ) -> None:
     """Interleave the orders ``y_places[orders[:, x_rows]]`` and their inverses. The last repeats."""
-    (count, n), row, place, order = (
-        orders.shape,
-        pointer(x_rows),
-        pointer(y_places),
-        pointer(orders),
-    )
+    count, n = orders.shape
+    row = pointer(x_rows)
+    place = pointer(y_places)
+    order = pointer(orders)
     for group in share_of(worker, workers, len(forward)):
         ahead, back = pointer(forward[group]), pointer(backward[group])
         for i in range(n):

@@ -38,7 +38,8 @@ def cell_sums(
     rows when the other half's count in it exceeds `threshold`. Terms must be 0 at a count of 0.
     """
     dims, m, n = values.shape
-    cells, rows = np.zeros((2, n), np.int32), np.empty(n, np.int32)
+    cells = np.zeros((2, n), np.int32)
+    rows = np.empty(n, np.int32)
     counts = np.zeros((n, 2), np.int32)
     for s in share_of(worker, workers, m):
         for i in range(n):

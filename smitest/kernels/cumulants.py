@@ -57,7 +57,9 @@ def pair_moments(
             a2, a3 = _without_trace(a[v, i], n)
             for j in range(b.shape[1]):
                 b2, b3 = _without_trace(b[v, j], n)
-                variance, a_size, b_size = _bilinear(a2, second, b2), a[v, i, 2], b[v, j, 2]
+                variance = _bilinear(a2, second, b2)
+                a_size = a[v, i, 2]
+                b_size = b[v, j, 2]
                 varies = a2[1] > 1e-6 * a_size and b2[1] > 1e-6 * b_size
                 varies = varies and variance > 1e-9 * a_size * b_size / n / n
                 std = math.sqrt(variance) if varies else 0.0
@@ -74,7 +76,8 @@ def pair_scales(worker: int, workers: int, moments: NDArray, out: NDArray, count
     for v in share_of(worker, workers, len(out)):
         counts[v] = 0
         for pair in range(out.shape[1]):
-            std, skew = moments[1, v, pair], max(moments[2, v, pair], LEAST_SKEW)
+            std = moments[1, v, pair]
+            skew = max(moments[2, v, pair], LEAST_SKEW)
             root = max(1 + skew * (_GOAL - skew / 6) / 6, 1.2)
             goal = 2 / skew * (root * root * root - 1)
             out[v, pair, 0] = moments[0, v, pair] if std > 0 else math.inf
@@ -91,7 +94,10 @@ def column_invariants(worker: int, workers: int, rows: NDArray, out: NDArray) ->
         for i in range(rows.shape[1]):
             square = np.float64(row[i]) * row[i]
             cube = square * row[i]
-            m2, m3, m4, m6 = m2 + square, m3 + cube, m4 + square * square, m6 + cube * cube
+            m2 = m2 + square
+            m3 = m3 + cube
+            m4 = m4 + square * square
+            m6 = m6 + cube * cube
         for place, value in enumerate(
             (m2, m4, m2 * m2, m6, m3 * m3, m4 * m2, m3 * m3, m2 * m2 * m2)
         ):

@@ -32,7 +32,9 @@ def _waves(row: NDArray, mask: NDArray, n: int, count: int, out: NDArray) -> Non
     """Set ``out[0, k]`` to the centred cos((k + 1) t), where t runs from 0 to π with the row's
     normal quantile; and ``out[1, k]`` to its slope in the row."""
     value, used, size = pointer(row), pointer(mask), row.size
-    cosines, slopes, one = pointer(out[0]), pointer(out[1]), constant(1)
+    cosines = pointer(out[0])
+    slopes = pointer(out[1])
+    one = constant(1)
     for i in range(0, size, LANES):
         u = min(max(load(value, i) * constant(SQUASH), constant(-4.9)), constant(4.9))
         s = u * u  # tanh by its continued fraction, then sine and cosine by their series
@@ -40,7 +42,9 @@ def _waves(row: NDArray, mask: NDArray, n: int, count: int, out: NDArray) -> Non
         t = t / (constant(135135) + s * (constant(62370) + s * (constant(3150) + s * constant(28))))
         sine, first_sin = sine_and_cosine(t * constant(math.pi / 2))
         first_cos = constant(0) - sine
-        cos, sin, speed = load(used, i), constant(0), (t * t - one) * constant(SQUASH * math.pi / 2)
+        cos = load(used, i)
+        sin = constant(0)
+        speed = (t * t - one) * constant(SQUASH * math.pi / 2)
         for k in range(count):
             cos, sin = cos * first_cos - sin * first_sin, sin * first_cos + cos * first_sin
             store(cosines, k * size + i, cos)
@@ -85,10 +89,14 @@ def _fit(waves: NDArray, curve: NDArray, fitted: NDArray) -> None:
 @routine
 def _step(own: NDArray, other: NDArray, rho: float, white: NDArray, step: NDArray) -> None:
     """Gauss and Newton's, for one side's fit against the other's curve. ``own[2]`` is scratch."""
-    curve, slope, pull, target = pointer(own[0]), pointer(own[1]), pointer(own[2]), pointer(other)
+    curve = pointer(own[0])
+    slope = pointer(own[1])
+    pull = pointer(own[2])
+    target = pointer(other)
     for i in range(0, other.size, LANES):
         store(pull, i, (load(target, i) - load(curve, i) * constant(rho)) * load(slope, i))
-    size, length = max(rho, _LEAST_CORRELATION) * dot(own[1], own[1]) + 1e-12, 0.0
+    size = max(rho, _LEAST_CORRELATION) * dot(own[1], own[1]) + 1e-12
+    length = 0.0
     for j in range(len(white)):
         step[j] = dot(own[2], white[j]) / size
         length += step[j] * step[j]

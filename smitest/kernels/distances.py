@@ -13,14 +13,19 @@ def _distance_product(
 ) -> float:
     """Rows enter a binary tree of y's ranks in order of x. Each node has 1, x, y and xy summed over
     its lower half, so the path to a row passes all the earlier ones that lie below it."""
-    node, leaves, result, seen = pointer(tree), tree.size // 4 - 1, 0.0, splat_four(0.0)
+    node = pointer(tree)
+    leaves = tree.size // 4 - 1
+    result = 0.0
+    seen = splat_four(0.0)
     spare = 4 * leaves
     for i in range(xs.size):
         rank = np.intp(pointer(y_ranks)[pointer(order)[pointer(x_rows)[i]]])
         x, y = pointer(xs)[i], pointer(ys)[rank]
         node[spare], node[spare + 1], node[spare + 2], node[spare + 3] = 1.0, x, y, x * y
         node[0], node[1], node[2], node[3] = x * y, -y, -x, 1.0  # there is no node 0
-        own, below, place = load_four(node, spare), splat_four(0.0), leaves + rank
+        own = load_four(node, spare)
+        below = splat_four(0.0)
+        place = leaves + rank
         while place > 1:
             upper, place = splat_four(np.float64(place & 1)), place >> 1
             lower = load_four(node, 4 * place)

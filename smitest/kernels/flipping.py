@@ -18,7 +18,10 @@ def _add_products(
     x: NDArray, y: NDArray, units: NDArray, start: int, terms: NDArray, totals: NDArray
 ) -> None:
     a, b, a_restored, b_restored = pointer(x[0]), pointer(y[0]), pointer(x[1]), pointer(y[1])
-    unit, term, total, squares = pointer(units), pointer(terms), 0.0, 0.0
+    unit = pointer(units)
+    term = pointer(terms)
+    total = 0.0
+    squares = 0.0
     for i in range(start, min(start + _ROWS, units.size)):
         product = a[i] * b[i]
         total, squares = total + product, squares + product * product
@@ -91,7 +94,8 @@ def flipped_squares(
     """
     own = share_of(worker, workers, len(signs))
     first, count = own.start, own.stop - own.start
-    table, sums = scratch(_NIBBLES * _CHOICES * QUAD, np.float32), scratch(count * QUAD, np.float32)
+    table = scratch(_NIBBLES * _CHOICES * QUAD, np.float32)
+    sums = scratch(count * QUAD, np.float32)
     for block in range(len(terms)):
         clear(sums)
         for word in range(terms.shape[1]):

@@ -54,10 +54,14 @@ def edge_products(
 @kernel
 def nearest_rows(worker: int, workers: int, columns: NDArray, out: NDArray) -> None:
     """Set ``out[i]`` to the nearest other rows, by trying all. Far ones pad `columns` to WIDE."""
-    (d, size), k, value = columns.shape, out.shape[1], pointer(columns)
+    d, size = columns.shape
+    k = out.shape[1]
+    value = pointer(columns)
     best, seen = np.empty(k, np.float32), np.empty(WIDE, np.float32)
     for i in share_of(worker, workers, len(out)):
-        least, rows, lane_value = pointer(best), pointer(out[i]), pointer(seen)
+        least = pointer(best)
+        rows = pointer(out[i])
+        lane_value = pointer(seen)
         for place in range(k):
             least[place], rows[place] = np.inf, i
         for first in range(0, size, WIDE):

@@ -11,7 +11,10 @@ from .launch import kernel, routine
 def _contrasts(
     target: NDArray, order: NDArray, widths: NDArray, sums: NDArray, out: NDArray
 ) -> None:
-    n, total, running, gain = order.size, pointer(sums), 0.0, pointer(out)
+    n = order.size
+    total = pointer(sums)
+    running = 0.0
+    gain = pointer(out)
     for i in range(n):
         running += target[order[i]]
         total[i], gain[i] = running, 0.0

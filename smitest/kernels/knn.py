@@ -69,7 +69,10 @@ def _sum_digamma_counts(
     digamma: NDArray,
 ) -> float:
     """Sum psi(count) over some points, counting those strictly within the radius, self included."""
-    n, count, (origin, scale), top = margin.size - LANES, centres.size, grid, table.size - 2.0
+    n = margin.size - LANES
+    count = centres.size
+    origin, scale = grid
+    top = table.size - 2.0
     values, before, psi, cells = pointer(margin), pointer(table), pointer(digamma), pointer(scratch)
     centre, radius, result = pointer(centres), pointer(radii), 0.0
     for i in range(count):
@@ -131,9 +134,12 @@ def plane_estimates(
     (m, n), batch = xs.shape, len(orders)
     size = strip_size(n, k)
     fill = np.empty((n + size - 1) // size, np.int32)
-    strips, nearest = np.empty((3, fill.size * (size + 2 * PAD))), np.empty(scratch_size(k))
-    partners, scratch = np.empty(n, np.int32), np.empty(2 * size, np.int32)
-    margins, tables = np.empty((2, n + LANES)), np.empty((2, n // 2 + 3), np.int32)
+    strips = np.empty((3, fill.size * (size + 2 * PAD)))
+    nearest = np.empty(scratch_size(k))
+    partners = np.empty(n, np.int32)
+    scratch = np.empty(2 * size, np.int32)
+    margins = np.empty((2, n + LANES))
+    tables = np.empty((2, n // 2 + 3), np.int32)
     by_y = np.empty(size)
     indexed, x_grid, y_grid = -1, (0.0, 0.0), (0.0, 0.0)
     for item in share_of(worker, workers, m * batch):

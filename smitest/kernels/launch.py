@@ -59,7 +59,8 @@ class kernel:
         self.compiled: dict[Any, Any] = {}
 
     def __call__(self, *args: Any) -> None:
-        workers, share = CONTENTION.allowed(thread_count()), self._compile(args)
+        workers = CONTENTION.allowed(thread_count())
+        share = self._compile(args)
         if workers == 1:  # needs no thread pool, so it is safe in any process
             return share(0, 1, *args)
         finished = np.zeros(workers, bool)

@@ -40,7 +40,10 @@ def paired_sums(
 ) -> None:
     """Set ``out[k]`` to the sum of ``f[i] * g[orders[k, i]]``."""
     for k in share_of(worker, workers, len(orders)):
-        left, right, row, result = pointer(f), pointer(g), pointer(orders[k]), 0.0
+        left = pointer(f)
+        right = pointer(g)
+        row = pointer(orders[k])
+        result = 0.0
         for i in range(f.size):
             result += left[i] * right[row[i]]
         out[k] = result
@@ -76,7 +79,8 @@ def stacked_products(
     Both are stacks of LANES matrices. `a` is 0 above its diagonal, and has three spare columns.
     """
     n = len(a)
-    places, sums = np.zeros((WIDE, n + 3), np.int32), np.empty((WIDE, LANES), np.float32)
+    places = np.zeros((WIDE, n + 3), np.int32)
+    sums = np.empty((WIDE, LANES), np.float32)
     values = np.empty(WIDE, np.float32)
     for group in share_of(worker, workers, len(orders)):
         clear(sums)

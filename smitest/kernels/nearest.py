@@ -78,12 +78,14 @@ def finish_search(best: Any, last: int, many: Many, radius: Any) -> Any:
 def _collect(best: Any, rank: int, seen: int) -> None:
     """Add the `seen` distances to each lane's list. Cut it back if it is full, or if none came."""
     for lane in range(LANES):
-        start, count = _LISTS + lane * (2 * rank + 4), int(best[_COUNTS + lane])
+        start = _LISTS + lane * (2 * rank + 4)
+        count = int(best[_COUNTS + lane])
         for j in range(seen):
             best[start + count] = distance = best[_SEEN + j * LANES + lane]
             count += distance < best[lane]
         if count > (2 * rank - 1 if seen else rank):
-            best[lane], count = _select(best, start, start + count, start + rank), rank + 1
+            best[lane] = _select(best, start, start + count, start + rank)
+            count = rank + 1
         best[_COUNTS + lane] = count
 
 

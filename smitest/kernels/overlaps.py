@@ -73,7 +73,8 @@ def _square_line(counts: Any, share: float, sizes: Any, cell: int, above: Any) -
     `above` holds the two sums; the last line's excess; and the two last lines of 2 x 4 boxes.
     """
     large = small = last = box = earlier = zeros()
-    expected, wide = splat_wide(-share), (2 + SIDE + cell % 2 * _REACH) * WIDE
+    expected = splat_wide(-share)
+    wide = (2 + SIDE + cell % 2 * _REACH) * WIDE
     for c in range(_REACH):
         tall = zeros()
         if c < SIDE:
@@ -83,7 +84,10 @@ def _square_line(counts: Any, share: float, sizes: Any, cell: int, above: Any) -
                 excess = multiply_add(expected, splat_wide(sizes[c]), observed)
             tall = excess + load_wide(above, (2 + c) * WIDE)
             store(above, (2 + c) * WIDE, excess)
-        long, earlier, box, last = earlier + (tall + last), box, tall + last, tall
+        long = earlier + (tall + last)
+        earlier = box
+        box = tall + last
+        last = tall
         whole = long + load_wide(above, wide + c * WIDE)
         store(above, wide + c * WIDE, long)
         large, small = multiply_add(whole, whole, large), multiply_add(box, box, small)

@@ -23,7 +23,8 @@ def _accumulate(
         at = 4 * (r // 4 * x.shape[1] + first) + r % 4
         a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zeros()
         for i in range(count):
-            a, b = splat_wide(left[at + 4 * i]), splat_wide(left[at + 4 * i + 1])
+            a = splat_wide(left[at + 4 * i])
+            b = splat_wide(left[at + 4 * i + 1])
             y = load_wide(right, i * QUAD)
             a0, b0 = multiply_add(a, y, a0), multiply_add(b, y, b0)
             y = load_wide(right, i * QUAD + WIDE)
@@ -102,7 +103,8 @@ def summed_products(
 
     `x_weights` may stop short of the padding of x, at an even number.
     """
-    block, sums = scratch(_ROWS * QUAD, np.float32), scratch(len(board) * WIDE, np.float32)
+    block = scratch(_ROWS * QUAD, np.float32)
+    sums = scratch(len(board) * WIDE, np.float32)
     table = scratch(x_weights.shape[1] * QUAD, np.float32)
     for group in share_of(worker, workers, len(orders)):
         clear(sums)
@@ -154,7 +156,8 @@ def stratum_products(
 
     Stratum s has x's rows from ``edges[s]``, and ``weights[s]``. The last weight is for all rows.
     """
-    block, table = scratch(_ROWS * QUAD, np.float32), scratch(4 * QUAD, np.float32)
+    block = scratch(_ROWS * QUAD, np.float32)
+    table = scratch(4 * QUAD, np.float32)
     common = scratch(4 * QUAD, np.float32)
     for group in share_of(worker, workers, len(orders)):
         clear(common)
@@ -213,7 +216,8 @@ def top_singular_values(
             for at in range(4 * size):
                 place = at // 4 * length + 4 * q + at % 4
                 store(pointer(matrix), place * WIDE, load_wide(pointer(table), at * WIDE))
-        trace, power = _gram(matrix, size, length, one, square), square
+        trace = _gram(matrix, size, length, one, square)
+        power = square
         for step in range(_SQUARINGS):
             last, power = power, matrix if step % 2 else spare
             trace = _gram(last, size, size, one / (trace * trace), power)

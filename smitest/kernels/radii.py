@@ -35,7 +35,9 @@ def deal_into_strips(
     """
     n, stride = xs.size, size + 2 * PAD
     x_sorted, y_sorted, partner = pointer(xs), pointer(ys), pointer(partners)
-    x, y, at = pointer(strips[0]), pointer(strips[1]), pointer(fill)
+    x = pointer(strips[0])
+    y = pointer(strips[1])
+    at = pointer(fill)
     for s in range(fill.size):
         at[s] = s * stride + PAD
         for i in range(s * stride, s * stride + PAD):
@@ -47,7 +49,10 @@ def deal_into_strips(
         i = partner[j]
         s = int((i + 0.5) * inverse)
         place = at[s]
-        x[place], y[place], partner[j], at[s] = x_sorted[i], y_sorted[j], place, place + 1
+        x[place] = x_sorted[i]
+        y[place] = y_sorted[j]
+        partner[j] = place
+        at[s] = place + 1
 
 
 @inline
@@ -73,7 +78,8 @@ def _take(search: Any, first: int, near: Any) -> Any:
     `search` has the queries and the points, then what `keep_nearest` needs.
     """
     qx, qy, x, y, best, last, many = search
-    a, b = _distance(qx, qy, x, y, first), _distance(qx, qy, x, y, first + 1)
+    a = _distance(qx, qy, x, y, first)
+    b = _distance(qx, qy, x, y, first + 1)
     c, d = _distance(qx, qy, x, y, first + 2), _distance(qx, qy, x, y, first + 3)
     return keep_nearest((a, b, c, d), best, last, many, near)
 
@@ -109,7 +115,8 @@ def find_radii(
         begin, has_right = own * stride + PAD, own + 1 < count
         end = begin + min(size, n - own * size)
         for block in range(begin, end, LANES):
-            qx, middle = load(x, block), y[min(block + LANES // 2, end - 1)]
+            qx = load(x, block)
+            middle = y[min(block + LANES // 2, end - 1)]
             search = qx, load(y, block), x, y, best, last, many
             left = _level_with(y, max(begin - stride, PAD), size, middle)
             right = _level_with(y, begin + stride * has_right, size, middle)
@@ -122,7 +129,9 @@ def find_radii(
 
             near = _scan(search, block + 5, block - 5, splat(0.0), near)
             for step in (-1, 1):
-                strip, place, taken = own + step, left if step < 0 else right, _BESIDE
+                strip = own + step
+                place = left if step < 0 else right
+                taken = _BESIDE
                 while 0 <= strip < count:
                     gap = abs(qx - splat(edges[strip * size + (size - 1) * (step < 0)]))
                     if not taken:

@@ -22,7 +22,10 @@ def constant(value: float) -> Any:
 
 @routine
 def dot(a: NDArray, b: NDArray) -> float:
-    left, right, result, other = pointer(a), pointer(b), constant(0), constant(0)
+    left = pointer(a)
+    right = pointer(b)
+    result = constant(0)
+    other = constant(0)
     for i in range(0, a.size, LANES):
         result, other = other, multiply_add(load(left, i), load(right, i), result)
     return total(result + other)

@@ -19,7 +19,10 @@ def _tabulate(
     table: NDArray,
     sizes: NDArray,
 ) -> None:
-    width, value, feature, out = table.shape[1], pointer(values), pointer(features), pointer(table)
+    width = table.shape[1]
+    value = pointer(values)
+    feature = pointer(features)
+    out = pointer(table)
     step = pointer(steps)
     for i in range(values.size):  # on its own, this loop is vectorised
         step[i] = np.int32(min(max((value[i] + _REACH) * _PER_UNIT, _FIRST), _LAST))
@@ -51,7 +54,8 @@ def scan_slices(
 
     Slices have unit variance. All are float32, with the features padded to a multiple of LANES.
     """
-    table, sizes = np.empty((CELLS, features.shape[1]), np.float32), np.empty(CELLS, np.int32)
+    table = np.empty((CELLS, features.shape[1]), np.float32)
+    sizes = np.empty(CELLS, np.int32)
     steps = np.empty(slices.shape[1], np.int32)
     for s in share_of(worker, workers, len(slices)):
         clear(table)

@@ -34,7 +34,9 @@ def shuffle_groups(
     choices = np.empty(rows.size, np.int32)
     for b in share_of(worker, workers, len(orders)):
         _choose(starts, seeds[b], choices)
-        row, choice, out = pointer(rows), pointer(choices), pointer(orders[b])
+        row = pointer(rows)
+        choice = pointer(choices)
+        out = pointer(orders[b])
         for i in range(rows.size):  # Fisher-Yates, inside out
             own, other = row[i], row[choice[i]]
             out[own] = out[other]

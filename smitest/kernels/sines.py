@@ -58,7 +58,8 @@ def climb_twists(
     worker: int, workers: int, columns: NDArray, targets: NDArray, steps: int, directions: NDArray
 ) -> None:
     """Turn each of `directions` by so many steps, to where a sine explains more of the targets."""
-    work, slopes = np.empty((3, columns.shape[1]), np.float32), np.empty(len(columns))
+    work = np.empty((3, columns.shape[1]), np.float32)
+    slopes = np.empty(len(columns))
     clear(work)
     for s in share_of(worker, workers, len(directions)):
         direction = directions[s]
@@ -87,7 +88,8 @@ def find_odd(
 
     The steps are those of Hyvärinen's fixed-point iteration, on n rows of whitened columns.
     """
-    work, ones = np.empty((3, white.shape[1]), np.float32), np.empty(white.shape[1], np.float32)
+    work = np.empty((3, white.shape[1]), np.float32)
+    ones = np.empty(white.shape[1], np.float32)
     clear(work)
     for i in range(ones.size):
         ones[i] = i < n

@@ -105,7 +105,9 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
 @routine
 def _add_jitter(keys: NDArray, noise: NDArray, number: int, size: float) -> None:
     """frac(a + number * b) is uniform, and independent between any two slices and any rows."""
-    values, a, b = pointer(keys), pointer(noise[0]), pointer(noise[1])
+    values = pointer(keys)
+    a = pointer(noise[0])
+    b = pointer(noise[1])
     for i in range(noise.shape[1]):
         phase = a[i] + number * b[i]
         values[i] += JITTER * (phase - np.floor(phase)) * (size + abs(values[i]))
@@ -114,7 +116,10 @@ def _add_jitter(keys: NDArray, noise: NDArray, number: int, size: float) -> None
 @routine
 def _scale_and_rank(values: NDArray, rows: NDArray, size: float, ranks: NDArray) -> float:
     """Divide by the interquartile range, widened until it spans more than one tied value."""
-    n, value, row, rank = values.size, pointer(values), pointer(rows), pointer(ranks)
+    n = values.size
+    value = pointer(values)
+    row = pointer(rows)
+    rank = pointer(ranks)
     tail = n // 4
     while tail and value[n - 1 - tail] - value[tail] < 1e-6 * size:
         tail //= 2

@@ -21,7 +21,8 @@ _HALVES = np.array([[4, 4, 0, 0], [1, 6, 1, 0], [0, 4, 4, 0], [0, 1, 6, 1], [0, 
 def _heights(place: float, intervals: int, cubics: Any) -> tuple[int, Any]:
     """The interval that holds a place in [0, 1], and the values there of its four cubics."""
     first = min(int(place * intervals), intervals - 1)
-    t, heights = splat_four(place * intervals - first), load_four(cubics, 12)
+    t = splat_four(place * intervals - first)
+    heights = load_four(cubics, 12)
     for power in (8, 4, 0):
         heights = multiply_add(heights, t, load_four(cubics, power))
     return first, heights
@@ -46,7 +47,9 @@ def _add_multiple(out: Any, at: int, lanes: Any, factor: float) -> None:
 @routine
 def _interval_sums(places: NDArray, targets: NDArray, pieces: NDArray, table: NDArray) -> None:
     """In each interval, sum its four B-splines' heights times each of those, and each target."""
-    (intervals, width, _), out, cubics = table.shape, pointer(table), pointer(pieces)
+    intervals, width, _ = table.shape
+    out = pointer(table)
+    cubics = pointer(pieces)
     value, count = pointer(targets), targets.shape[1]
     for i in range(places.size):
         first, heights = _heights(pointer(places)[i], intervals, cubics)
@@ -69,7 +72,9 @@ def _in_the_whole(entry: Any, at: int, halves: Any) -> Any:
 @routine
 def _merge(table: NDArray, weights: NDArray, merged: NDArray) -> None:
     """Add to `merged` the sums for half as many intervals, with no second pass over the rows."""
-    width, entry, out = table.shape[1], pointer(table), pointer(merged)
+    width = table.shape[1]
+    entry = pointer(table)
+    out = pointer(merged)
     for half in range(len(table)):
         halves = pointer(weights[half % 2 :])
         source, target = 4 * width * half, 4 * width * (half // 2)
@@ -84,7 +89,9 @@ def _merge(table: NDArray, weights: NDArray, merged: NDArray) -> None:
 @routine
 def _normal_equations(table: NDArray, equations: NDArray) -> None:
     """Row j sums B-spline j times B-splines j to j + 3, and then times each target."""
-    (intervals, width, _), entry, out = table.shape, pointer(table), pointer(equations)
+    intervals, width, _ = table.shape
+    entry = pointer(table)
+    out = pointer(equations)
     clear(equations)
     for first in range(intervals):
         at = 4 * width * first
@@ -99,7 +106,10 @@ def _normal_equations(table: NDArray, equations: NDArray) -> None:
 @routine
 def _eliminate(equations: NDArray, gains: NDArray) -> int:
     """Banded Gaussian elimination. Adds up the explained sums of squares, and returns the rank."""
-    (count, width), entry, gain, rank = equations.shape, pointer(equations), pointer(gains), 0
+    count, width = equations.shape
+    entry = pointer(equations)
+    gain = pointer(gains)
+    rank = 0
     for j in range(count):
         row = j * width
         pivot = entry[row] + RIDGE
@@ -134,7 +144,8 @@ def spline_gains(
     width = 4 + targets.shape[1]
     for s in range(worker, len(places), workers):
         intervals = finest[s]
-        tables, equations = np.empty((2 * intervals, width, 4)), np.empty((intervals + 3, width))
+        tables = np.empty((2 * intervals, width, 4))
+        equations = np.empty((intervals + 3, width))
         clear(tables)
         _interval_sums(places[s], targets, CUBICS, tables[:intervals])
         for level in range(gains.shape[1]):

@@ -41,11 +41,14 @@ def robust_scales(worker: int, workers: int, ordered: NDArray, out: NDArray) -> 
     for j in share_of(worker, workers, len(ordered)):
         value = pointer(ordered[j])
         power = math.frexp(max(-value[0], value[n - 1]))[1]
-        half, rest = math.ldexp(1.0, -(power // 2)), math.ldexp(1.0, power // 2 - power)
+        half = math.ldexp(1.0, -(power // 2))
+        rest = math.ldexp(1.0, power // 2 - power)
         median = 0.5 * (value[(n - 1) // 2] * half * rest + value[n // 2] * half * rest)
         for i in range(n):
             value[i] = value[i] * half * rest - median
-        typical, first, second = _typical_deviation(ordered[j]), 0.0, 0.0
+        typical = _typical_deviation(ordered[j])
+        first = 0.0
+        second = 0.0
         inverse = 1 / typical
         for i in range(n):
             pulled = min(max(value[i] * inverse, -WILD), WILD)
@@ -59,7 +62,10 @@ def share_ranks(worker: int, workers: int, rows: NDArray, orders: NDArray, out: 
     """Set `out` to twice each value's mean rank among its ties, counted from a half."""
     n = rows.shape[1]
     for j in share_of(worker, workers, len(rows)):
-        value, order, rank, start = pointer(rows[j]), pointer(orders[j]), pointer(out[j]), 0
+        value = pointer(rows[j])
+        order = pointer(orders[j])
+        rank = pointer(out[j])
+        start = 0
         for stop in range(1, n + 1):
             if stop == n or value[order[stop]] != value[order[start]]:
                 for i in range(start, stop):

@@ -36,17 +36,21 @@ def _build(
     """
     dims, n = lists.shape
     value, rows, span, box = pointer(points), pointer(lists), pointer(spans), pointer(boxes)
-    right, held, out = pointer(scratch[0]), pointer(scratch[1]), pointer(leaves)
+    right = pointer(scratch[0])
+    held = pointer(scratch[1])
+    out = pointer(leaves)
     for i in range(spans.size):
         span[i] = 0
     span[3] = n
     for node in range(1, len(spans)):
-        start, stop = np.intp(span[2 * node]), np.intp(span[2 * node + 1])
+        start = np.intp(span[2 * node])
+        stop = np.intp(span[2 * node + 1])
         if start == stop:
             continue
         widest, width = 0, -1.0
         for j in range(dims):
-            low, high = value[j * n + rows[j * n + start]], value[j * n + rows[j * n + stop - 1]]
+            low = value[j * n + rows[j * n + start]]
+            high = value[j * n + rows[j * n + stop - 1]]
             box[2 * (node * dims + j)], box[2 * (node * dims + j) + 1] = low, high
             quarter = (stop - start) >> 2  # the middle half: outliers must not pick the side
             inner = value[j * n + rows[j * n + stop - 1 - quarter]]
@@ -83,7 +87,8 @@ def _box_distances(x: Any, stride: int, block: int, box: Any, node: int, dims: i
         query = load(x, j * stride + block)
         below = splat(box[2 * (node * dims + j)]) - query
         above = query - splat(box[2 * (node * dims + j) + 1])
-        near, far = max(near, max(below, above)), max(far, max(abs(below), abs(above)))
+        near = max(near, max(below, above))
+        far = max(far, max(abs(below), abs(above)))
     return near, far
 
 
@@ -92,7 +97,8 @@ def _four_distances(x: Any, stride: int, block: int, i: int, dims: int) -> Any:
     a = b = c = d = splat(0.0)
     for at in range(0, dims * stride, stride):
         query = load(x, at + block)
-        a, b = max(a, abs(query - splat(x[at + i]))), max(b, abs(query - splat(x[at + i + 1])))
+        a = max(a, abs(query - splat(x[at + i])))
+        b = max(b, abs(query - splat(x[at + i + 1])))
         c, d = max(c, abs(query - splat(x[at + i + 2]))), max(d, abs(query - splat(x[at + i + 3])))
     return a, b, c, d
 
@@ -121,13 +127,16 @@ def _find_radii(
     x, span, box, best = pointer(leaves), pointer(spans), pointer(boxes), pointer(nearest)
     waiting, out = pointer(stack), pointer(radii)
     for block in range(0, n, LANES):
-        near, depth, waiting[0] = start_search(best, last, many, n - block), 1, 1
+        near = start_search(best, last, many, n - block)
+        depth = 1
+        waiting[0] = 1
         while depth:
             depth -= 1
             node = np.intp(waiting[depth])
             if not count_less(_box_distances(x, stride, block, box, node, dims)[0], near[2]):
                 continue
-            start, stop = np.intp(span[2 * node]), np.intp(span[2 * node + 1])
+            start = np.intp(span[2 * node])
+            stop = np.intp(span[2 * node + 1])
             if stop - start > LANES:
                 closer = 2 * node + (block >= _middle(start, stop))
                 waiting[depth], waiting[depth + 1] = closer ^ 1, closer
@@ -148,10 +157,13 @@ def _count_within(
     x, span, box = pointer(leaves), pointer(spans), pointer(boxes)
     zero, one = splat(0.0), splat(1.0)
     for block in range(0, n, LANES):
-        radius, count, node = load(pointer(radii), block), zero, np.intp(1)
+        radius = load(pointer(radii), block)
+        count = zero
+        node = np.intp(1)
         while node:
             near, far = _box_distances(x, stride, block, box, node, dims)
-            start, stop = np.intp(span[2 * node]), np.intp(span[2 * node + 1])
+            start = np.intp(span[2 * node])
+            stop = np.intp(span[2 * node + 1])
             if count_less(near, radius) == count_less(far, radius):  # no ball cuts the box
                 count += where_less(far, radius, splat(np.float64(stop - start)), zero)
             elif stop - start > 4 * LANES:
@@ -203,9 +215,12 @@ def space_means(
     stride, nodes = n + -n % LANES, 2
     while nodes * LANES < 2 * stride:
         nodes *= 2
-    points, lists = np.empty((most, n)), np.empty((most, n), np.int32)
-    spans, boxes = np.empty((nodes, 2), np.int32), np.empty((nodes, 2 * most))
-    leaves, scratch = np.empty((most, stride)), np.empty((2, n + 64), np.int32)
+    points = np.empty((most, n))
+    lists = np.empty((most, n), np.int32)
+    spans = np.empty((nodes, 2), np.int32)
+    boxes = np.empty((nodes, 2 * most))
+    leaves = np.empty((most, stride))
+    scratch = np.empty((2, n + 64), np.int32)
     nearest, by_row = np.empty(scratch_size(k)), np.empty(n)
     radii, counts = np.empty(stride), np.empty(stride)
     for item in share_of(worker, workers, m * batch):

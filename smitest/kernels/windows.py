@@ -65,7 +65,9 @@ def _square_runs(
         at = (run + cell) * QUAD
         total = sums if fresh else add_row(sums, table, at)
         long = _add_squares(long, total, load_row(table, cell * QUAD))
-        short, before, last = _add_squares(short, total, before), last, total
+        short = _add_squares(short, total, before)
+        before = last
+        last = total
         for j in range(4):
             store(table, at + j * WIDE, total[j])
     for cell in range(cells, cells + run - 1):
@@ -92,7 +94,8 @@ def _offer_runs(
     """
     (count, first, ready), (m, blocks, edges) = features, bounds.shape
     for s in range(m):
-        row, ends = pointer(members[s][start:]), pointer(bounds[s, start // ROWS])
+        row = pointer(members[s][start:])
+        ends = pointer(bounds[s, start // ROWS])
         table = pointer(tables[s if blocks > 1 else 0])
         if start:  # so that the loop need not ask
             long, short = _square_runs(row, ends, edges - 1, run, pointer(block), False, table)
@@ -141,7 +144,8 @@ def list_by_cell(
     """Fill `members` and `bounds` from each row's cell on each slice."""
     for s in share_of(worker, workers, len(cells)):
         for start in range(0, cells.shape[1], ROWS):
-            part, ends = cells[s][start : start + ROWS], bounds[s, start // ROWS]
+            part = cells[s][start : start + ROWS]
+            ends = bounds[s, start // ROWS]
             clear(ends)
             for i in range(part.size):
                 ends[part[i]] += 1

@@ -99,7 +99,8 @@ class SlicedFeatures:
         """Learn the maps from paired rows: arrays, lists, Series or DataFrames."""
         self._check_options()
         sample = read_sample({"x": x, "y": y}, missing=self.missing, min_rows=MIN_ROWS)
-        blocks, seed = (sample["x"], sample["y"]), resolve_seed(self.rng)
+        blocks = (sample["x"], sample["y"])
+        seed = resolve_seed(self.rng)
         with training_mode():
             maps = self._initial_maps(blocks, stream(seed, "maps"))
             self.history_ = np.array(self._train(maps, blocks, seed))

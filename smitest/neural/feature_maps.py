@@ -76,7 +76,8 @@ def new_map(
         names = " or ".join(block.layout.argument for block in blocks)
         raise ValueError(f"Every column is constant in {names}, so there are no features to learn.")
     values = np.vstack([block.values[:, used[block.varying]] for block in blocks])
-    centres, units = np.median(values, axis=0), np.exp(rescale(values, standardize).log_units)
+    centres = np.median(values, axis=0)
+    units = np.exp(rescale(values, standardize).log_units)
     d = values.shape[1]
     width = width or d
     if slice_dim > width:

@@ -59,7 +59,8 @@ class Permutation:
                 statistic, plan.scheme, rng, most, observed.tested[0], stop_after, progress
             )
         (value,) = observed.tested
-        hits, drawn = int(statistic.reaches(null.tested, value).sum()), len(null)
+        hits = int(statistic.reaches(null.tested, value).sum())
+        drawn = len(null)
         # Clopper and Pearson's interval. statsmodels has it, and takes a second to import.
         low = betaincinv(hits, drawn - hits + 1, 0.025) if hits else 0.0
         high = betaincinv(hits + 1, drawn - hits, 0.975) if hits < drawn else 1.0

@@ -91,7 +91,8 @@ class Stages:
             ended = (hits[tests] >= self.stop_after) | (size == self.sizes[-1])
             ended |= (hits[tests] == 0) & (size == self.enough)
             chances = self._chance(np.where(ended, hits[tests], self.stop_after - 1), size)
-            pvalues[tests], drawn[tests] = np.minimum(pvalues[tests], chances), size
+            pvalues[tests] = np.minimum(pvalues[tests], chances)
+            drawn[tests] = size
             waiting[tests] = ~ended
         return Count(observed, hits, drawn, pvalues, waiting)
 

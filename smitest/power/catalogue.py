@@ -31,14 +31,16 @@ def _two_features(x: NDArray, rng: np.random.Generator) -> Pair:
 
 
 def _low_rank(x: NDArray, rng: np.random.Generator) -> Pair:
-    shared, loadings = rng.standard_normal((len(x), 2)), rng.standard_normal((2, 2, x.shape[1]))
+    shared = rng.standard_normal((len(x), 2))
+    loadings = rng.standard_normal((2, 2, x.shape[1]))
     return x + shared @ loadings[0], shared @ loadings[1]
 
 
 def _curve(turns: float, inner: float) -> Model:
     def shape(x: NDArray, rng: np.random.Generator) -> Pair:
         along = rng.random(len(x))
-        radius, angle = 5 * (inner + (1 - inner) * along), 2 * np.pi * turns * along
+        radius = 5 * (inner + (1 - inner) * along)
+        angle = 2 * np.pi * turns * along
         return radius * np.cos(angle), radius * np.sin(angle)
 
     return _in_first_column(shape)

@@ -32,7 +32,8 @@ def described_cells(description: dict[str, Any]) -> dict[str, Cell]:
 
 def read_trials(folder: Path, cells: dict[str, Cell], tests: Iterable[str]) -> Ledger:
     """A file that is damaged or short is passed over."""
-    keys, versions = list(cells), [Version(test, 0, PACKAGE) for test in tests]
+    keys = list(cells)
+    versions = [Version(test, 0, PACKAGE) for test in tests]
     ledger = Ledger(dict(cells), records={version: {} for version in versions})
     for match in filter(None, (_NAME.fullmatch(path.name) for path in folder.iterdir())):
         cell, first, stop = map(int, match.groups())

@@ -92,7 +92,10 @@ class Ledger:
         notes: Iterable[str] = (),
     ) -> PowerResult:
         """A row for each cell and test that has any trial."""
-        keys, effects, nulls, errors = [], [], [], dict[tuple[str, str], str]()
+        keys = []
+        effects = []
+        nulls = []
+        errors = dict[tuple[str, str], str]()
         for key, cell in cells.items():
             for name, version in tests.items():
                 records = self.records.get(version, {})

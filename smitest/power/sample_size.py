@@ -61,8 +61,11 @@ class SimulatedPower:
         rng: RandomSource = None,
     ) -> None:
         self._tests, self._draw = read_tests([test]), read_draw(draw)
-        self._n_trials, self._n_resamples = check_count("n_trials", n_trials), n_resamples
-        self._n_jobs, self._progress, self.seed = n_jobs, progress, resolve_seed(rng)
+        self._n_trials = check_count("n_trials", n_trials)
+        self._n_resamples = n_resamples
+        self._n_jobs = n_jobs
+        self._progress = progress
+        self.seed = resolve_seed(rng)
 
     def power(self, nobs: int | Iterable[int], alpha: float = 0.05) -> Any:
         """The share of trials that reject: a float, or an array for several sample sizes."""

@@ -45,7 +45,8 @@ class Scenario:
     ) -> tuple[Any, ...]:
         if changes:
             return replace(self, **changes)(nobs, rng)  # type: ignore[arg-type]
-        rng, shape = np.random.default_rng(rng), (check_count("nobs", nobs), self.d)
+        rng = np.random.default_rng(rng)
+        shape = (check_count("nobs", nobs), self.d)
         x = rng.standard_normal(shape)
         if self.name in DESIGNS:
             backdrop = DESIGNS[self.name][1](shape, rng)

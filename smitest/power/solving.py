@@ -27,7 +27,8 @@ class Axis(NamedTuple):
 
 def solve(count: Count, axis: Axis, power: float, n_trials: int) -> tuple[float, float]:
     """The value, and the standard error of its logarithm."""
-    guess, each = _scout(count, axis, power), max(n_trials // 2, _SCOUT_TRIALS)
+    guess = _scout(count, axis, power)
+    each = max(n_trials // 2, _SCOUT_TRIALS)
     values, hits = np.empty(0), np.empty(0)
     for step, spread in enumerate(_SPREADS):
         pair = (guess * spread ** (np.array([-1, 1]) / axis.steepness)).clip(axis.least, axis.most)
@@ -45,7 +46,8 @@ def _scout(count: Count, axis: Axis, power: float) -> float:
     def power_at(value: float) -> float:
         return count(np.array([value]), range(_SCOUT_TRIALS))[1][0] / _SCOUT_TRIALS
 
-    value, factor = min(axis.start, axis.most), 2 ** (1 / axis.steepness)
+    value = min(axis.start, axis.most)
+    factor = 2 ** (1 / axis.steepness)
     while (found := power_at(value)) >= power and value > axis.least:
         value = max(value / factor**4, axis.least)
     while found < power:

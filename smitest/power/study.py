@@ -86,7 +86,8 @@ def power_study(
     """
     draws, tests = read_draws(draw), read_tests(tests)
     null = None if null is None else read_draw(null)
-    cells, numbers = make_cells(draws, nobs, grid), range(check_count("n_trials", n_trials))
+    cells = make_cells(draws, nobs, grid)
+    numbers = range(check_count("n_trials", n_trials))
     size = _RECORD_BYTES * 2 * len(cells) * len(numbers) * len(tests)
     check_memory(size, "This study", "Use fewer trials or a smaller grid.")
     terms = Terms.checked(rng, alpha, n_resamples)
@@ -157,7 +158,8 @@ def simulate(
     for place in places:
         if lacking := [v for v in versions.values() if place not in ledger.records.get(v, ())]:
             batches[place.cell, place.trial // _TRIALS_A_TASK][place] = lacking
-    keys, positions = [key for key, _ in batches], {key: i for i, key in enumerate(cells)}
+    keys = [key for key, _ in batches]
+    positions = {key: i for i, key in enumerate(cells)}
     tasks = [(cells[key], wanted, bool(store)) for (key, _), wanted in batches.items()]
     total = sum(map(len, batches.values()))
     with progress_bar(total, "data set", check_flag("progress", progress)) as bar:

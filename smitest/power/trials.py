@@ -86,7 +86,8 @@ class Trials:
             try:
                 data, blank = self.data(cell, place), Record()
             except Exception as error:
-                data, blank = None, Record(error=f"in the draw, {_describe(error)}")
+                data = None
+                blank = Record(error=f"in the draw, {_describe(error)}")
             if sketched and data:
                 found.sketches[place] = sketch(data)
             for version in versions:
@@ -96,7 +97,8 @@ class Trials:
 
     def test(self, name: str, data: Data, cell: Cell, place: Place) -> Record:
         seeds = stream(self.terms.seed, "test", cell["nobs"], place.trial)
-        seed, test = int(seeds.integers(2**48)) + (place.role != EFFECT), self.tests[name]
+        seed = int(seeds.integers(2**48)) + (place.role != EFFECT)
+        test = self.tests[name]
         if isinstance(test, str):
             # So many exceedances rule out rejection, so stopping there changes no decision.
             enough = max(10, int(self.terms.alpha * (self.terms.n_resamples + 1) + 1e-9) + 1)

@@ -53,7 +53,8 @@ def fitted_exponential_tail(observed: float, null: NDArray) -> float:
     if null.std() == 0:
         return 1.0
     threshold, *top = np.sort(null)[-(len(null) // 10 + 1) :]
-    total, share = max(np.sum(top - threshold), len(top)), (len(top) + 1) / (len(null) + 1)
+    total = max(np.sum(top - threshold), len(top))
+    share = (len(top) + 1) / (len(null) + 1)
     return max(float(share * (1 + (observed - threshold) / total) ** -len(top)), _FLOOR)
 
 

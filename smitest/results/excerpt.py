@@ -78,7 +78,8 @@ class Excerpt:
         in_sets = plan.strata is not None and are_small(plan.strata)
         most = int(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
         rows = _some_rows(np.flatnonzero(partners >= 0), most, plan.strata if in_sets else None)
-        (x, x_means), (y, y_means) = _tested(plan, "x", rows), _tested(plan, "y", partners[rows])
+        x, x_means = _tested(plan, "x", rows)
+        y, y_means = _tested(plan, "y", partners[rows])
         strata = None if plan.strata is None else crossed(plan.strata[rows])
         units = crossed(plan.units()[rows])
         if strata is not None and in_sets:

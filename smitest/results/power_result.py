@@ -57,7 +57,8 @@ class PowerResult(Frozen):
     @property
     def size_inflated(self) -> NDArray:
         """For each row, whether its size is clearly above `alpha`, so that its power means nothing."""
-        hits, count = np.sum(self.null_pvalues <= self.alpha, axis=1), _count(self.null_pvalues)
+        hits = np.sum(self.null_pvalues <= self.alpha, axis=1)
+        count = _count(self.null_pvalues)
         return (hits > 0) & (bdtrc((hits - 1).clip(0), count, self.alpha) < _FALSE_FLAG)
 
     def summary_frame(self) -> pd.DataFrame:

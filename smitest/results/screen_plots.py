@@ -14,7 +14,8 @@ _HEIGHT = r"$-\log_{10}$ corrected p-value"
 def draw_points(pvalues: pd.Series, alpha: float, best: NDArray) -> Figure:
     """Among many columns, only those in `best` that are rejected get a label."""
     figure, (ax,) = new_figure(width=7, height=4)
-    heights, rejected = -np.log10(pvalues.to_numpy()), pvalues.to_numpy() <= alpha
+    heights = -np.log10(pvalues.to_numpy())
+    rejected = pvalues.to_numpy() <= alpha
     ax.scatter(np.arange(len(heights)), heights, c=np.where(rejected, "C3", "0.5"), s=14)
     ax.axhline(-np.log10(alpha), color="C3", linewidth=0.8, linestyle="--")
     ax.set_ylabel(_HEIGHT)

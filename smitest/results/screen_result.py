@@ -159,7 +159,8 @@ class ScreenResult(Frozen):
         return links
 
     def _links(self, tests: NDArray) -> NDArray:
-        found, run = np.tile([0, 0, np.nan], (len(tests), 1)), ~np.isin(tests, list(self._skipped))
+        found = np.tile([0, 0, np.nan], (len(tests), 1))
+        run = ~np.isin(tests, list(self._skipped))
         found[run] = self._describe(tests[run])
         return found
 

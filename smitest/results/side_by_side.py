@@ -36,7 +36,8 @@ def summary_col(
     from .report import Report, Table, list_names
 
     if isinstance(results, Mapping | ComparisonResult):
-        names, listed = list(map(str, results)), [results[name] for name in results]
+        names = list(map(str, results))
+        listed = [results[name] for name in results]
     else:
         listed = list(results)
         names = [f"({place})" for place in range(1, len(listed) + 1)]

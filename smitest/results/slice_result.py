@@ -51,7 +51,9 @@ def draw_slice(ax: "Axes", excerpt: Excerpt, slices: Slices, scope: str) -> None
 
     assert excerpt.strength
     rows = slice(None, None, -(-len(excerpt.units) // _MOST_POINTS))
-    axes, rng, points = (ax.xaxis, ax.yaxis), np.random.default_rng(0), []
+    axes = (ax.xaxis, ax.yaxis)
+    rng = np.random.default_rng(0)
+    points = []
     for side, weights in enumerate([slices.x_weights, slices.y_weights]):
         values, label = _axis(excerpt, side, weights)
         if classes := excerpt.classes[side]:

@@ -46,7 +46,8 @@ class Contention:
             return
         self._seen, cores = Usage(0.0, 0.0, 0), processor / clock
         if preemptions and cores < threads - _SHORTFALL:
-            self._free, self._until = max(int(cores + _SHORTFALL), 1), after.clock + self._pause
+            self._free = max(int(cores + _SHORTFALL), 1)
+            self._until = after.clock + self._pause
             self._pause = min(4 * self._pause, _LONGEST_PAUSE)
         else:
             self._pause = max(self._pause / 2, _FIRST_PAUSE)

@@ -23,7 +23,8 @@ def run_tasks(
     from joblib.parallel import LokyBackend, get_active_backend
 
     backend, configured_jobs = get_active_backend()
-    done, cores = 0, n_jobs or joblib.effective_n_jobs(configured_jobs or -1)
+    done = 0
+    cores = n_jobs or joblib.effective_n_jobs(configured_jobs or -1)
     if type(backend) is LokyBackend:
         while done < len(tasks):
             began = time.monotonic()

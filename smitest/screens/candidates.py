@@ -27,12 +27,14 @@ class Candidates:
 
     @classmethod
     def of(cls, table: Table, rows: NDArray, groups: Any = None) -> "Candidates":
-        labels, argument = pd.Index(table.layout.labels, tupleize_cols=False), table.layout.argument
+        labels = pd.Index(table.layout.labels, tupleize_cols=False)
+        argument = table.layout.argument
         if labels.has_duplicates:
             raise ValueError(
                 f"{argument} has more than one column named {labels[labels.duplicated()][0]!r}."
             )
-        columns, owners = _transposed(table.values, rows), table.layout.owners
+        columns = _transposed(table.values, rows)
+        owners = table.layout.owners
         if groups is None:
             widths = np.bincount(owners)
             several = {int(j): np.flatnonzero(owners == j) for j in np.flatnonzero(widths > 1)}
@@ -67,7 +69,8 @@ class Candidates:
 
     def sortable(self) -> Iterator[tuple[NDArray, NDArray]]:
         """Some at a time, the candidates that are one complete, varying column; and their values."""
-        singles, step = np.flatnonzero(self.single >= 0), max(1, _CELLS // self.columns.shape[1])
+        singles = np.flatnonzero(self.single >= 0)
+        step = max(1, _CELLS // self.columns.shape[1])
         for first in range(0, len(singles), step):
             places = singles[first : first + step]
             columns = self.columns[self.single[places]]
@@ -114,7 +117,8 @@ class Pairs:
 
 
 def _transposed(values: NDArray, rows: NDArray) -> NDArray:
-    values, step = values if len(rows) == len(values) else values[rows], 256
+    values = values if len(rows) == len(values) else values[rows]
+    step = 256
     columns = np.empty(values.shape[::-1])
     for first in range(0, len(columns), step):  # a band at a time, for the cache
         columns[first : first + step] = values[:, first : first + step].T

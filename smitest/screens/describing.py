@@ -60,7 +60,8 @@ class Describer:
 
 def _by_ranks(relatives: Relatives, tests: NDArray) -> NDArray:
     """NaN for the tests that ranks alone cannot describe."""
-    found, ranked = np.full((len(tests), 3), np.nan), relatives.ranked(tests)
+    found = np.full((len(tests), 3), np.nan)
+    ranked = relatives.ranked(tests)
     if ranked.any():
         parts = [links.describe(*some) for some in relatives.links(tests[ranked])]
         found[ranked] = np.hstack(parts).T

@@ -38,7 +38,8 @@ class Kin:
         numbers, known = np.full(count, -1), dict[object, int]()
         for places, columns in side.sortable():
             ordered, rows[places] = sort_columns(columns, role)
-            ranked[places], tied[places] = True, (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)
+            ranked[places] = True
+            tied[places] = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)
             whole[places[tied[places]]] = are_whole(ordered[tied[places]], axis=1)
             for place, key in zip(places.tolist(), method.kinships(ordered), strict=True):
                 numbers[place] = place if key is ALONE else known.setdefault(key, place)
@@ -85,7 +86,8 @@ class Relatives:
 
     def links(self, tests: NDArray) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
         """Some at a time: for each rank of x the rank of y, and the two columns."""
-        same, done = np.arange(self._x.rows.shape[1], dtype=np.int32), 0
+        same = np.arange(self._x.rows.shape[1], dtype=np.int32)
+        done = 0
         for orders in self._related(tests, same, same):
             yield orders, *self._pairs.single_columns(tests[done : done + len(orders)])
             done += len(orders)

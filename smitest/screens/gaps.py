@@ -15,7 +15,8 @@ _TESTS = 2**16  # whose rows are counted at once
 def complete_parts(pairs: Pairs, tests: NDArray) -> Iterator[tuple[NDArray, Pairs]]:
     """Some at a time, places in `tests` of those that have gaps and as many complete rows as one
     another; and those tests anew, numbered from 0, on those rows alone."""
-    counts, n = _complete_rows(pairs, tests), pairs.x.columns.shape[1]
+    counts = _complete_rows(pairs, tests)
+    n = pairs.x.columns.shape[1]
     gapped = np.flatnonzero((counts >= MIN_ROWS) & (counts < n))
     gapped = gapped[np.argsort(counts[gapped], kind="stable")]
     for alike in np.split(gapped, np.flatnonzero(np.diff(counts[gapped])) + 1):
@@ -38,6 +39,7 @@ def _complete_rows(pairs: Pairs, tests: NDArray) -> NDArray:
 
 def _without_gaps(pairs: Pairs, tests: NDArray) -> Pairs:
     x, y = pairs.single_columns(tests)
-    complete, places = ~(np.isnan(x) | np.isnan(y)), np.arange(len(tests), dtype=np.int32)
+    complete = ~(np.isnan(x) | np.isnan(y))
+    places = np.arange(len(tests), dtype=np.int32)
     x_side, y_side = (Candidates.each(side[complete].reshape(len(tests), -1)) for side in (x, y))
     return Pairs(x_side, y_side, np.column_stack([places, places]))

@@ -47,7 +47,8 @@ class Rounds:
 
     def run(self) -> NDArray:
         """Returns the corrected p-values."""
-        settings, max_t = self._screener.settings, self._correction == multiplicity.MAX_T
+        settings = self._screener.settings
+        max_t = self._correction == multiplicity.MAX_T
         relatives = None if max_t else self.relatives  # max-T pairs each row alike in every test
         families, alone = relatives.families() if relatives else ([], np.arange(len(self._pairs)))
         fresh = (
@@ -88,7 +89,8 @@ class Rounds:
         return Job(tally, *self._pairs.values(tally.key), orders)
 
     def _count(self, fresh: Iterable[Job], count: int) -> None:
-        settings, target = self._screener.settings, float(_FIRST_ROUND)
+        settings = self._screener.settings
+        target = float(_FIRST_ROUND)
         threshold = multiplicity.strictest_threshold(
             len(self._pairs), self._correction, self._alpha
         )
@@ -99,7 +101,8 @@ class Rounds:
             if len(waiting) * target > _AFFORDABLE:
                 unsure = self._undecided(waiting)
                 waiting = [_only(t, unsure[t.tests]) for t in waiting if unsure[t.tests].any()]
-            jobs, tests = map(self._job, waiting), sum(len(tally.tests) for tally in waiting)
+            jobs = map(self._job, waiting)
+            tests = sum(len(tally.tests) for tally in waiting)
             waiting = self._advance(partial(count_on, stages, target), jobs, len(waiting), tests)
 
     def _undecided(self, waiting: list[Tally]) -> NDArray:
@@ -124,7 +127,8 @@ class Rounds:
 
     def _stepped(self, step: Step, jobs: Iterable[Job], count: int) -> Iterator[Tally]:
         """Large families run here, and the others in tasks that workers may take."""
-        run, n_jobs = partial(run_jobs, self._screener, step), self._screener.settings.n_jobs
+        run = partial(run_jobs, self._screener, step)
+        n_jobs = self._screener.settings.n_jobs
         at_once = max(_CELLS_AT_ONCE // (8 * self._screener.shared.nobs), _FEWEST_TASKS)
         few, small = self.relatives and count <= _FEW_FAMILIES, []
         for job in jobs:
@@ -164,7 +168,8 @@ class Rounds:
     def _corrected(self, pvalues: NDArray) -> NDArray:
         if not self.skipped and not self._scores:
             return multiplicity.correct(pvalues, self._correction, self._alpha)
-        corrected, tested = pvalues.copy(), np.ones(len(pvalues), bool)
+        corrected = pvalues.copy()
+        tested = np.ones(len(pvalues), bool)
         tested[list(self.skipped)] = False
         if self._scores:
             scores = np.array([self._scores[test] for test in np.flatnonzero(tested).tolist()])

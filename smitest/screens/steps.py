@@ -90,7 +90,8 @@ def run_whole(settings: Settings, max_t: bool, job: Job, statistic: Statistic, p
         tally = _observed(job, statistic, plan)
         assert tally.count
         return _ended(tally, law.tail(tally.count.observed), tally.count.drawn)
-    rng, each = stream(settings.rng, "screen", key), (o for some in job.orders for o in some)
+    rng = stream(settings.rng, "screen", key)
+    each = (o for some in job.orders for o in some)
     outcomes = [null.pvalue(Shifted(statistic, order), plan, rng) for order in each]
     tally = _with_scores(job.tally, Scores.join([o.observed for o in outcomes]), statistic, plan)
     return _ended(tally, [o.pvalue for o in outcomes], [len(o.null) for o in outcomes])

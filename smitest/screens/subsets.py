@@ -83,7 +83,8 @@ class SubsetTests:
             self.strongest, self.best = look, result
 
     def _test(self, look: Look, number: int) -> IndependenceResult:
-        members, settings = [self._blocks[j] for j in look.places], self._finer(look, number)
+        members = [self._blocks[j] for j in look.places]
+        settings = self._finer(look, number)
         try:
             if len(members) == 2:
                 return run_tests(["smi"], self._paired(*members), settings, claim=_CLAIM)[0]
@@ -124,7 +125,8 @@ def _looks(count: int) -> Iterator[Look]:
 
 def _without_copies_of(blocks: list[Block], plan: Plan, sample: Sample, settings: Settings) -> Plan:
     """Copies are judged on the blocks themselves, since the features of labels look continuous."""
-    x, y = blocks[-1].values, np.hstack([block.values for block in blocks[:-1]])
+    x = blocks[-1].values
+    y = np.hstack([block.values for block in blocks[:-1]])
     kept = duplicates.resolve(replace(plan, x=x, y=y), sample, settings)
     return replace(kept, x=plan.x[kept.rows], y=plan.y[kept.rows])
 

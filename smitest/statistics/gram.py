@@ -141,7 +141,9 @@ class Alignment(Statistic):
 
     def __init__(self, x: Centred, y: Centred, scale: float, power: float) -> None:
         self._x, self._y = x.matrix, y.matrix
-        self._scale, self._power, self.nobs = scale, power, len(x.matrix)
+        self._scale = scale
+        self._power = power
+        self.nobs = len(x.matrix)
         self.cost = self.nobs**2 / 4 + 200
 
     def evaluate(self, orders: NDArray) -> Scores:

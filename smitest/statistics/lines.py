@@ -50,11 +50,17 @@ class LineAlignment(Statistic):
     rounding = 1e-9  # it is the small difference of larger sums
 
     def __init__(self, x: Line, y: Line) -> None:
-        self._x, self._y, self._y_ranks, self.nobs = x, y, inverted(y.rows), len(x.rows)
+        self._x = x
+        self._y = y
+        self._y_ranks = inverted(y.rows)
+        self.nobs = len(x.rows)
         self.cost = self.nobs * np.log2(self.nobs) + 100
 
     def evaluate(self, orders: NDArray) -> Scores:
-        x, y, n, (products, crossed) = self._x, self._y, self.nobs, np.empty((2, len(orders)))
+        x = self._x
+        y = self._y
+        n = self.nobs
+        products, crossed = np.empty((2, len(orders)))
         distance_products(x.ordered, x.rows, y.ordered, self._y_ranks, orders, products)
         paired_sums(x.means, y.means, orders, crossed)
         return Scores(products - 2 * n * crossed - 2 * x.means.sum() * y.means.sum())

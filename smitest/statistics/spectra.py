@@ -62,7 +62,9 @@ class SquaredSums(Flipped):
         common = crossing(range(x.count), range(y.count))
         varying = crossing(range(x.count, len(x.features)), range(min(y.count, _LEADING)))
         super().__init__(multiply(x.features, y.features, np.vstack([common, varying])))
-        self._norm, self._scale, self._power = x.norm * y.norm, scale, power
+        self._norm = x.norm * y.norm
+        self._scale = scale
+        self._power = power
 
     def least_to_reach(self, observed: NDArray | float) -> NDArray:
         return np.multiply(observed, 1 - self.rounding / 10)

@@ -37,9 +37,11 @@ class Generalised:
 
     def __init__(self, fitted: Any) -> None:
         model = fitted.model
-        self._family, self._free_alpha = _family(model), hasattr(model, "loglike_method")
+        self._family = _family(model)
+        self._free_alpha = hasattr(model, "loglike_method")
         self._name = type(self._family).__name__
-        self.endog, self.exog = np.asarray(model.endog, float), model.exog
+        self.endog = np.asarray(model.endog, float)
+        self.exog = model.exog
         n, k = self.exog.shape
         self.used = np.ones(n, bool)
         self.n_omitted = len(getattr(model.data, "missing_row_idx", ()))
@@ -146,7 +148,8 @@ class Generalised:
             dispersions = squares / (len(rows) - self.exog.shape[1])
 
         slopes = link.deriv(means)
-        precisions, working = 1 / (variances * slopes**2 + 1e-300), (responses - means) * slopes
+        precisions = 1 / (variances * slopes**2 + 1e-300)
+        working = (responses - means) * slopes
         steps = _weighted_fits(span, precisions, working) / damping
         while self._name != "Gaussian":  # the others' means cannot be negative
             if not (beyond := link.inverse(linear + steps).min(axis=1) < 0).any():
@@ -159,7 +162,8 @@ class Generalised:
         """A SciPy law, its parameters, and the multiple of the response that follows it."""
         from scipy import stats
 
-        mean, weights = self._family.link.inverse(linear), self._weights[rows]
+        mean = self._family.link.inverse(linear)
+        weights = self._weights[rows]
         scale = dispersion / weights
         match self._name:
             case "Binomial" if (weights == 1).all():
@@ -182,7 +186,8 @@ class Generalised:
         law, parameters, unit = self._law(rows, linear, dispersion)
         if self._name in _DISCRETE:
             counts = np.round(response * unit)
-            below, above = law.cdf(counts - 1, *parameters), law.cdf(counts, *parameters)
+            below = law.cdf(counts - 1, *parameters)
+            above = law.cdf(counts, *parameters)
             quantiles = below + self._uniforms[rows] * (above - below)
         else:
             quantiles = law.cdf(response, *parameters)

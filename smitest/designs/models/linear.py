@@ -29,7 +29,8 @@ class LeastSquares:
         self.used = np.broadcast_to(getattr(model, "weights", 1) > 0, len(model.endog))
         self.n_omitted = len(getattr(model.data, "missing_row_idx", ())) + np.sum(~self.used)
         self.endog, self.exog = model.endog[self.used], model.wexog[self.used]
-        self.residuals, self.notes = np.asarray(fitted.wresid)[self.used], tuple[str, ...]()
+        self.residuals = np.asarray(fitted.wresid)[self.used]
+        self.notes = tuple[str, ...]()
         if self.residuals.std() <= 1e-10 * np.abs(model.wendog).max():
             raise ValueError("The model fits exactly, so its residuals are only rounding error.")
         norms = np.linalg.norm(self.exog, axis=0) * np.linalg.norm(self.residuals)

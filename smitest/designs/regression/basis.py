@@ -19,7 +19,9 @@ class Basis:
 
     def __init__(self, strata: NDArray | None, n: int) -> None:
         self.strata = None if strata is None else Groups(strata)
-        self.local, self.dense, self.nobs = np.empty((0, n)), np.empty((0, n)), n
+        self.local = np.empty((0, n))
+        self.dense = np.empty((0, n))
+        self.nobs = n
         if self.strata:
             self.local = self.within_strata(np.ones((1, n)))
         else:
@@ -53,7 +55,8 @@ class Basis:
         found = self.local
         for term in terms:
             left = self._remove_local(term[None], found)
-            before, after = self.strata.sums(term**2), self.strata.sums(left[0] ** 2)
+            before = self.strata.sums(term**2)
+            after = self.strata.sums(left[0] ** 2)
             norms = np.sqrt(np.where(after > _NOTHING_NEW * before, after, np.inf))
             found = np.vstack([found, left / norms[self.strata.codes]])
         return found[len(self.local) :]

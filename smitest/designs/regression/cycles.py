@@ -28,7 +28,8 @@ def cycle_terms(steps: NDArray, x: NDArray, y: NDArray, *, shared: bool) -> NDAr
     # Together, these few get as many false alarms as all the other frequencies.
     heights[np.round(_PADDING * length / periods).astype(int)] += np.log(length / len(periods))
     heights[: _FEWEST_TURNS * _PADDING] = 0
-    terms, drift = [np.empty((0, len(steps)))], steps / length - 0.5
+    terms = [np.empty((0, len(steps)))]
+    drift = steps / length - 0.5
     while heights.max() > np.log(length / _FALSE_ALARMS) and len(terms) <= _MOST_CYCLES:
         peak = heights.argmax()
         angles = 2 * np.pi * peak * steps / (_PADDING * length)

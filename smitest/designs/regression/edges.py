@@ -33,12 +33,14 @@ class Edges:
 
     def corner(self, first: int, second: int, targets: NDArray) -> NDArray:
         """A step in each of two columns, and their product. Each cut is the best given the other."""
-        n, steps = targets.shape[1], [self._columns[first] > 0, self._columns[second] > 0]
+        n = targets.shape[1]
+        steps = [self._columns[first] > 0, self._columns[second] > 0]
         for turn in range(_ALTERNATIONS):
             column, other = (first, second)[turn % 2], steps[1 - turn % 2]
             order, gains = self._orders[column], np.zeros(n - 1)
             for half in other[order], ~other[order]:
-                sums, counts = np.cumsum(targets[:, order] * half, axis=1), np.cumsum(half)
+                sums = np.cumsum(targets[:, order] * half, axis=1)
+                counts = np.cumsum(half)
                 shares = counts[:-1] / max(counts[-1], 1)
                 gains += np.square(sums[:, :-1] - shares * sums[:, -1:]).sum(axis=0) / (
                     counts[:-1] * (1 - shares) + 1

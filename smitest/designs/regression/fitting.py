@@ -53,7 +53,8 @@ class _Side:
         scaled = rescale(values, standardize=True)
         self.raw = np.ascontiguousarray(scaled.values.T)
         self.scales = np.exp(scaled.log_units.clip(-600, 600))
-        ordered, run = np.sort(self.raw, axis=1), max(int(_TIED_SHARE * len(values)), 1)
+        ordered = np.sort(self.raw, axis=1)
+        run = max(int(_TIED_SHARE * len(values)), 1)
         self.tied = (ordered[:, run:] == ordered[:, :-run]).any(axis=1)
         self.raw[self.tied] = unit_rows(normal_scores(self.raw[self.tied]))
         self._typical = _median_sizes(self.raw).clip(0.1)
@@ -71,7 +72,9 @@ class _Side:
             residuals -= shift
         spent = residuals.std(axis=1) < _NOTHING_LEFT * self._typical
         residuals[spent] = self.pulled_in[spent] = 0
-        self.residuals, self.means, self.left = residuals, self.raw - residuals, ~spent
+        self.residuals = residuals
+        self.means = self.raw - residuals
+        self.left = ~spent
 
     def f_ratios(self, basis: Basis) -> NDArray:
         explained = self.means.var(axis=1) / max(basis.nobs - basis.free - 1, 1)
@@ -143,7 +146,8 @@ def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dict
     dictionary = Dictionary(shared("material", partial(Material, columns), [columns]))
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
-        free, again = basis.free, selector.grow(dictionary, *(_few(s.pulled_in) for s in sides))
+        free = basis.free
+        again = selector.grow(dictionary, *(_few(s.pulled_in) for s in sides))
         for side in sides if basis.free < free else ():
             side.refit(basis)
         if not again:

@@ -41,7 +41,8 @@ class Material:
         squares = np.square(self.flat)
         self.flat_sizes = (squares @ squares.T).clip(1e-3 * n)
         self.pairs = np.nonzero(~np.tri(d, dtype=bool))
-        self.edges, self.kinks = Edges(columns), unit_rows(kinks(columns))
+        self.edges = Edges(columns)
+        self.kinks = unit_rows(kinks(columns))
         self.ridges = Ridges(columns) if d > 1 else None
 
 
@@ -71,7 +72,8 @@ class Factors:
     def __init__(self, right: NDArray, d: int) -> None:
         """The first `d` of `right` are the covariates themselves."""
         pairs = list(combinations(range(d), 2)) if d <= _MOST_FOR_TRIPLES else []
-        left, n = np.vstack([right, *(right[i] * right[j] for i, j in pairs)]), right.shape[1]
+        left = np.vstack([right, *(right[i] * right[j] for i, j in pairs)])
+        n = right.shape[1]
         last = np.array([*range(len(right)), *(j for _, j in pairs)])
         rows, columns = np.nonzero(last[:, None] <= np.arange(len(right)))
         self._left, self._right, self.rows, self.columns = left, right, rows, columns

@@ -47,7 +47,8 @@ class Adjustment:
         own = basis.leverages()
         self._within = self._between = _restoring(own)
         if self.units:
-            shared, sizes = basis.mean_leverages(self.units), self.units.sizes
+            shared = basis.mean_leverages(self.units)
+            sizes = self.units.sizes
             self._between = _restoring(shared)[units]
             self._within = _restoring((self.units.sums(own) - shared) / (sizes - 1).clip(1))[units]
         elif basis.strata:  # a stratum's rows are corrected as if flipped apart, so part them
@@ -88,7 +89,8 @@ class Adjustment:
         """Each row of x meets its own row of y, or that in `partners`, or none if that is -1."""
         if partners is not None:
             y = self._cleaned(y.rows.take(partners, axis=2) * (partners >= 0))
-        terms, totals = np.empty((len(pairs), self.n_units)), np.empty((len(pairs), 2))
+        terms = np.empty((len(pairs), self.n_units))
+        totals = np.empty((len(pairs), 2))
         run = unit_products if len(pairs) * len(self._bundles) > _CELLS else unit_products.alone
         run(x.rows, y.rows, pairs, self._bundles, terms, totals)
         # Where rare large values happen not to meet, the products understate their own variance.

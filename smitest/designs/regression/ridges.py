@@ -35,7 +35,8 @@ def explained(
 
     The first level has the `finest` number of intervals, and each other half as many as the last.
     """
-    gains, ranks = np.zeros((len(places), levels, len(targets))), np.zeros((len(places), levels))
+    gains = np.zeros((len(places), levels, len(targets)))
+    ranks = np.zeros((len(places), levels))
     run = spline_gains if places.size > _WORTH_SHARING else spline_gains.alone
     run(places, finest, targets.T.copy(), gains, ranks)
     return gains, ranks
@@ -74,7 +75,8 @@ class Ridges:
         """Splines along the refined direction, and the terms that would turn it further."""
         rows, whole = self._steering, self._steering.step == 1
         outside = basis.remove if whole else np.asarray  # of many rows, the basis takes little
-        target, columns = basis.remove(target[None])[0, rows], self._columns[:, rows]
+        target = basis.remove(target[None])[0, rows]
+        columns = self._columns[:, rows]
         chance = target @ target / (basis.free if whole else len(target))  # the gain of one term
         for step in range(_STEPS + 1):
             places = self._places(direction[None])[0]

@@ -51,7 +51,8 @@ class Selector:
         A candidate is taken only when its exact worth, given all that was taken before it, is at
         least the latest figure for each of the others.
         """
-        targets, free = self._standardised(np.vstack([x, y])), self.basis.free
+        targets = self._standardised(np.vstack([x, y]))
+        free = self.basis.free
         self._n_x = len(x)
         candidates = list(dictionary.candidates(targets, self.basis, self._score))
         screened = np.array([c.surprise - c.penalty + _SCREEN_SLACK for c in candidates])
@@ -152,8 +153,10 @@ class Selector:
 
     def _evidence(self, gains: NDArray, rank: NDArray | int) -> NDArray:
         """As `score_groups` gives it, for groups of terms that lie along any further axes."""
-        shape, flat = gains.shape[1:], np.ascontiguousarray(gains.reshape(len(gains), -1), float)
-        ranks, found = np.empty(flat.shape[1]), np.empty((2, flat.shape[1]))
+        shape = gains.shape[1:]
+        flat = np.ascontiguousarray(gains.reshape(len(gains), -1), float)
+        ranks = np.empty(flat.shape[1])
+        found = np.empty((2, flat.shape[1]))
         ranks.reshape(shape)[...] = rank
         score_groups.alone(flat[: self._n_x], flat[self._n_x :], ranks, self.basis.free, found)
         return found.reshape(2, *shape)

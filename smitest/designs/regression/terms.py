@@ -38,7 +38,9 @@ class Dictionary:
     """All the terms in some standardised columns, and the simpler ones in indices of them."""
 
     def __init__(self, material: Material) -> None:
-        self._material, self._own, d = material, material.columns, len(material.columns)
+        self._material = material
+        self._own = material.columns
+        d = len(material.columns)
         self._oblique = False  # whether both sides have needed an oblique curve
         self._steps = self._own[:0]  # jumps that were taken, and may now enter products
         self._factors: Factors | None = None  # until the columns or the steps change
@@ -75,7 +77,8 @@ class Dictionary:
     def _curves(self, targets: NDArray, score: Score) -> Iterator[Candidate]:
         """For each column, the best scale and number of knots of a cubic spline."""
         (d, _, n), kinds = self._places.shape, self._material.splines
-        places, finest = self._places.reshape(-1, n), np.concatenate([kinds.finest] * d)
+        places = self._places.reshape(-1, n)
+        finest = np.concatenate([kinds.finest] * d)
         gains, ranks = (
             part.reshape(d, 3, *part.shape[1:])[:, kinds.scales, kinds.levels]
             for part in explained(places, finest, kinds.levels.max() + 1, targets)
@@ -91,11 +94,14 @@ class Dictionary:
 
     def _jumps(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, the sharpest step; and the best few kinks."""
-        edges, kinks, d = self._material.edges, self._material.kinks, len(self._own)
+        edges = self._material.edges
+        kinks = self._material.kinks
+        d = len(self._own)
         places, gains = zip(*(edges.sharpest_jump(j, targets) for j in range(d)), strict=True)
         surprises = score(np.transpose(gains), 1) - len(edges.widths)  # narrow windows flatter
         for j, place in enumerate(places):
-            build, penalty = partial(edges.step, j, place), log(d * edges.cuts[j].sum() + 1)
+            build = partial(edges.step, j, place)
+            penalty = log(d * edges.cuts[j].sum() + 1)
             yield Candidate(surprises[j], penalty, ("jump", j, place), build)
         # Smooth terms absorb most of a kink, so it is judged by what they have left of it.
         left = basis.nobs - np.square(basis.coordinates(kinks)).sum(axis=1)
@@ -130,7 +136,9 @@ class Dictionary:
         low = polynomials[:, :4].reshape(-1, n)
         gains = np.square(targets @ low.T).sum(axis=1) / n
         yield Candidate(float(score(gains, max(len(low) - d, 1))), 1, "curves", low.copy)
-        flat, (i, j), corners = material.flat, material.pairs, np.subtract(material.degrees, 1)
+        flat = material.flat
+        i, j = material.pairs
+        corners = np.subtract(material.degrees, 1)
         # The pairs never have the last column first, nor the first column second.
         sums = np.array([flat[:-m] * row @ flat[m:].T for row in targets.astype(np.float32)])
         gains = (np.square(sums) / material.flat_sizes[:-m, m:]).reshape(-1, d - 1, m, d - 1, m)
@@ -139,7 +147,9 @@ class Dictionary:
         ranks = _unspent(material.counts[i] * material.counts[j], self._spent_on_pairs)
         surprises = score(gains, ranks)
         for pair in np.argsort(-surprises.max(axis=1))[:d].tolist():
-            own, first, second = surprises[pair].tolist(), i[pair], j[pair]
+            own = surprises[pair].tolist()
+            first = i[pair]
+            second = j[pair]
             penalty = 0 if self._spent_on_pairs[pair] else log(2 * len(i))
             build = partial(material.edges.corner, first, second, targets)
             yield Candidate(max(own[:3]), log(len(i) * n), ("corner", pair), build)

@@ -74,7 +74,9 @@ def waves(rows: NDArray, count: int) -> NDArray:
 
 def climb(x: Space, y: Space, runs: Sequence[tuple[Starts, int]]) -> list[Slice]:
     """For each set of starts, the best after so many steps. Only single directions can climb."""
-    sides, n, rank = (x, y), x.columns.shape[1], max(len(x.white), len(y.white))
+    sides = (x, y)
+    n = x.columns.shape[1]
+    rank = max(len(x.white), len(y.white))
     counts = np.array([(*starts.waves, steps) for starts, steps in runs for _ in starts.x])
     ends = np.cumsum([len(starts.x) for starts, _ in runs])
     mask = padded(np.ones(n))
@@ -86,17 +88,20 @@ def climb(x: Space, y: Space, runs: Sequence[tuple[Starts, int]]) -> list[Slice]
         values[:, side, :n] = np.concatenate(
             [_values(starts.directions(side), space.columns) for starts, _ in runs]
         )
-    turns, curves = np.zeros((len(counts), 2, rank + 1)), np.zeros((len(counts), 2, counts.max()))
+    turns = np.zeros((len(counts), 2, rank + 1))
+    curves = np.zeros((len(counts), 2, counts.max()))
     turns[:, :, -1], rhos = 1, np.empty(len(counts))
     ranks = np.array([len(space.white) * (len(space) > 1) for space in sides])
     climb_slices.alone(values, white, ranks, mask, n, counts, turns, curves, rhos)
 
-    found, turning = [], _TURN_COST * (len(x.white) + len(y.white) - 2)
+    found = []
+    turning = _TURN_COST * (len(x.white) + len(y.white) - 2)
     for (starts, steps), end in zip(runs, ends, strict=True):
         own = rhos[end - len(starts.x) : end].argmax()
         best, projections = end - len(starts.x) + own, []
         for side, space in enumerate(sides):
-            directions, turn = np.atleast_2d(starts.directions(side)[own]), turns[best, side]
+            directions = np.atleast_2d(starts.directions(side)[own])
+            turn = turns[best, side]
             if steps:
                 directions = turn[-1] * directions + turn[: len(space.basis)] @ space.basis
             projections.append(Projection(directions, curves[best, side, : starts.waves[side]]))

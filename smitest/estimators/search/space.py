@@ -35,7 +35,8 @@ class Space:
         wide = d > n
         sizes, vectors = np.linalg.eigh(columns.T @ columns if wide else columns @ columns.T)
         count = min(_MOST_COMPONENTS, max(n // _ROWS_A_COMPONENT, 1), d)
-        sizes, vectors = sizes[::-1][:count].clip(1e-6 * n), vectors[:, ::-1][:, :count]
+        sizes = sizes[::-1][:count].clip(1e-6 * n)
+        vectors = vectors[:, ::-1][:, :count]
         vectors = columns @ vectors / np.sqrt(sizes) if wide else vectors
         basis = (vectors / np.sqrt(sizes / n + _RIDGE)).T
         white = basis @ columns
@@ -70,7 +71,8 @@ def standard_columns(values: NDArray, ranked: bool) -> NDArray:
 
 def _odd_directions(white: NDArray) -> NDArray:
     """A ring or a mixture shows in its margins."""
-    found, means = _odd_starts(len(white)).copy(), np.empty(_ODD_STARTS)
+    found = _odd_starts(len(white)).copy()
+    means = np.empty(_ODD_STARTS)
     find_odd.alone(padded(white), white.shape[1], _ODD_STEPS * (len(white) > 1), found, means)
     ranked = found[np.argsort(-np.abs(means - np.exp(-(ODD**2) / 2)))].astype(np.float32)
     return ranked[distinct(ranked)][:_ODD_KEPT]

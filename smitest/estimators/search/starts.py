@@ -80,7 +80,8 @@ def _directions(d: int, rank: int) -> tuple[NDArray, NDArray]:
 def _scanned(x: Space, y: Space) -> Starts:
     """The directions of x along which neighbours best predict y's columns, or their sizes."""
     targets, partners = _targets(y)
-    rows, n = unit_rows(np.vstack([targets, np.abs(targets)])), targets.shape[1]
+    rows = unit_rows(np.vstack([targets, np.abs(targets)]))
+    n = targets.shape[1]
     features = np.zeros((n, len(rows) + -len(rows) % LANES), np.float32)
     features[:, : len(rows)] = rows.T
     fixed, random = _directions(len(x), len(x.white))

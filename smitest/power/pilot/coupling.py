@@ -50,7 +50,9 @@ class Coupling:
     def _fit(self, effect: float) -> NDArray:
         from scipy.optimize import minimize
 
-        signal, n, strata = self.signal, len(self.rows), Groups(crossed(self.strata[self.rows]))
+        signal = self.signal
+        n = len(self.rows)
+        strata = Groups(crossed(self.strata[self.rows]))
         targets = effect * signal.moments(signal.f, signal.g).diagonal()
         f, g = (side[:, self.rows] for side in (signal.f, signal.g))
         f, g = f - strata.means(f), g - strata.means(g)
@@ -69,5 +71,6 @@ class Coupling:
             excess = np.vecdot(f @ table, g) / n - targets + _RIDGE * weights
             return value, np.append((table.sum(axis=0) - 1) / np.sqrt(n), excess)
 
-        start, options = np.zeros(n + len(targets)), {"maxiter": _STEPS}
+        start = np.zeros(n + len(targets))
+        options = {"maxiter": _STEPS}
         return chances(minimize(dual, start, jac=True, method="L-BFGS-B", options=options).x)[0]

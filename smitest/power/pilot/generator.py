@@ -46,7 +46,8 @@ class _Rows(Pilot):
     coupling: Coupling
 
     def _draw(self, nobs: int, effect: float, rng: np.random.Generator) -> tuple[Any, ...]:
-        rows, strata = self.coupling.rows, crossed(self.coupling.strata[self.coupling.rows])
+        rows = self.coupling.rows
+        strata = crossed(self.coupling.strata[rows])
         if len(rows) < MATCHED_ROWS * (strata.max() + 1):
             sets = group_members(strata, len(rows))
             donors, labels = _whole_groups(np.bincount(strata), nobs, rng)
@@ -71,7 +72,8 @@ class _Layers:
     def combine(
         self, clusters: NDArray, rows: NDArray, labels: NDArray, rng: np.random.Generator
     ) -> NDArray:
-        deviations, groups = self.deviations.near(rows, rng), Groups(labels)
+        deviations = self.deviations.near(rows, rng)
+        groups = Groups(labels)
         scores = self.levels.near(clusters, rng)[labels] + _centred(deviations, groups)
         places = [
             (np.searchsorted(known, column) + np.searchsorted(known, column, "right")) / 2
@@ -150,7 +152,8 @@ def _of_clusters(x: NDArray, y: NDArray, strata: NDArray, clusters: Groups) -> P
             f"A pilot needs at least {_FEWEST_CLUSTERS} clusters, each within one stratum."
         )
     sides, levels, deviations = [], [], []
-    rng, several = fixed_stream("layers"), clusters.sizes[clusters.codes] > 1
+    rng = fixed_stream("layers")
+    several = clusters.sizes[clusters.codes] > 1
     for values in x, y:
         scores = normal_scores(values.T.copy())
         levels.append((clusters.sums(scores) / clusters.sizes).T)

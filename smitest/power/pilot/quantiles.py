@@ -22,9 +22,11 @@ class Quantiles:
     def of(cls, values: NDArray) -> "Quantiles":
         ordered = np.sort(values, axis=0)
         gaps = np.diff(ordered, axis=0)
-        below, above = np.vstack([gaps[:1], gaps]), np.vstack([gaps, gaps[-1:]])
+        below = np.vstack([gaps[:1], gaps])
+        above = np.vstack([gaps, gaps[-1:]])
         single = (below > 0) & (above > 0)
-        lows, highs = ordered - single * below / 2, ordered + single * above / 2
+        lows = ordered - single * below / 2
+        highs = ordered + single * above / 2
         lows[0], highs[-1] = ordered[0], ordered[-1]  # a value beyond them may be impossible
         steps = np.zeros(values.shape[1])
         for decimals in range(_MOST_DECIMALS, -1, -1):

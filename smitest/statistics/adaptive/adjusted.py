@@ -42,12 +42,16 @@ class Kinds(NamedTuple):
 
 
 def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> Kinds:
-    side, rng = adjustment.sides[role], fixed_stream(f"adjusted {role}")
+    side = adjustment.sides[role]
+    rng = fixed_stream(f"adjusted {role}")
     other = adjustment.sides["y" if role == "x" else "x"]
     (d, n), scores = side.raw.shape, side.scores()
-    linear, columns = unit_rows(adjustment.residualise(scores)), np.arange(d)
+    linear = unit_rows(adjustment.residualise(scores))
+    columns = np.arange(d)
     components, variances = principal_components(linear)
-    parts, places, owners = list[NDArray](), dict[str, range](), dict[str, NDArray]()
+    parts = list[NDArray]()
+    places = dict[str, range]()
+    owners = dict[str, NDArray]()
 
     def add(name: str, rows: NDArray, sources: NDArray | None = None) -> None:
         """`rows` has one or several features for each of `sources`, or else mixes the columns."""
@@ -150,10 +154,8 @@ class AdjustedEvidence(Flipped, Evidence):
         squares = np.square(products.studentised().observed).reshape(len(x), len(y))
         if view.family == "best":
             squares *= squares == squares.max()
-        x_shares, y_shares = (
-            np.bincount(x, squares.sum(axis=1)),
-            np.bincount(y, squares.sum(axis=0)),
-        )
+        x_shares = np.bincount(x, squares.sum(axis=1))
+        y_shares = np.bincount(y, squares.sum(axis=0))
         return leading(x_shares), leading(y_shares)
 
 
@@ -166,5 +168,6 @@ def _null(view: View, terms: NDArray) -> tuple[float, float, float, float]:
     elif len(terms) > 1:
         gram = terms @ terms.T if len(terms) < len(terms.T) else terms.T @ terms
         sizes = np.square(terms).sum(axis=0)
-        mean, std = sizes.sum(), math.sqrt(2 * max(np.vdot(gram, gram) - sizes @ sizes, 0))
+        mean = sizes.sum()
+        std = math.sqrt(2 * max(np.vdot(gram, gram) - sizes @ sizes, 0))
     return mean, std, 2 * std / (mean + 1e-300), math.log(count)

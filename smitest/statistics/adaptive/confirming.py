@@ -99,7 +99,8 @@ class SearchViews(Scorer):
     """The KSG information on the slice, and the correlation of the curves that the search fitted."""
 
     def __init__(self, search: Search, nobs: int, n_neighbors: int) -> None:
-        self.names, self.counts = [("held out", "information"), ("held out", "curves")], np.ones(2)
+        self.names = [("held out", "information"), ("held out", "curves")]
+        self.counts = np.ones(2)
         self._search, count = search, len(search.held)
         self._places = np.full(nobs, -1, np.int32)
         self._places[search.held] = np.arange(count)
@@ -108,7 +109,8 @@ class SearchViews(Scorer):
         self._slices = sorted_pair(u, v, search.rng)
         self._k = min(_MORE_NEIGHBOURS * n_neighbors, count // 4)
         pilot = self._information(WithinGroups(None, count).draw(search.rng, _PILOT))
-        self._mean, self._std = pilot.mean(), _PILOT_DOUBT * pilot.std() or np.inf
+        self._mean = pilot.mean()
+        self._std = _PILOT_DOUBT * pilot.std() or np.inf
         self._f, self._g = search.curves().astype(float, order="C")
         self._skew = np.mean(self._f**3) * np.mean(self._g**3) / np.sqrt(count)
 

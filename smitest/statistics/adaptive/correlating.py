@@ -77,7 +77,9 @@ class PairViews(PairScorer):
         self.row_cost = _product_cost(len(x.searched), len(y.unclipped.quads))
 
     def write(self, batch: Batch, board: NDArray) -> None:
-        x, y, count = self._own.quads, self._y.unclipped.quads, len(self._x.searched)
+        x = self._own.quads
+        y = self._y.unclipped.quads
+        count = len(self._x.searched)
         single_products(x, y, count, self._width, batch.forward, self._scales, board)
 
 
@@ -86,7 +88,8 @@ class CanonicalViews(Scorer):
 
     def __init__(self, x: Side, y: Side) -> None:
         self._x, self._y, self.names = x, y, [("best", "canonical")]
-        n, sides = x.tamed.shape[1], [_orthonormal(s.features.of_kind("linear")) for s in (x, y)]
+        n = x.tamed.shape[1]
+        sides = [_orthonormal(s.features.of_kind("linear")) for s in (x, y)]
         self._swapped = len(sides[0]) > len(sides[1])
         self._quads = [as_quads(side) for side in sorted(sides, key=len)]
         p, q = sorted(map(len, sides))
@@ -97,7 +100,8 @@ class CanonicalViews(Scorer):
             sines = np.sin(phi + gamma) ** 2 * np.sin(phi) * np.sin(gamma)
             centre = 2 * np.log(np.tan((phi + gamma) / 2))
             scale = np.cbrt(16 / (n - 2) ** 2 / sines)
-            self._mean, self._std = centre + scale * _TRACY_WIDOM[0], scale * _TRACY_WIDOM[1]
+            self._mean = centre + scale * _TRACY_WIDOM[0]
+            self._std = scale * _TRACY_WIDOM[1]
 
     def write(self, batch: Batch, board: NDArray) -> None:
         if self.counts[0]:
@@ -121,7 +125,8 @@ class StratumViews(Scorer):
     def __init__(self, x: Side, y: Side, strata: Groups) -> None:
         self._x, self._y, self._strata, self.names = x, y, strata, [("linear", "linear")]
         a, b = (side.features.of_kind("linear")[:4] for side in (x, y))
-        self._quads, free = (as_quads(a[:, strata.rows]), as_quads(b)), (strata.sizes - 1).clip(1)
+        self._quads = (as_quads(a[:, strata.rows]), as_quads(b))
+        free = (strata.sizes - 1).clip(1)
         self._weights = (1 / np.append(free, free.sum())).astype(np.float32)
         a, b = (strata.sums(side[:, None] * side) / free for side in (a, b))
         share = 1 - 1 / len(strata)
@@ -131,7 +136,8 @@ class StratumViews(Scorer):
         self.row_cost = 1.0
 
     def write(self, batch: Batch, board: NDArray) -> None:
-        orders, edges = batch.forward.take(self._strata.rows, axis=1), self._strata.edges
+        orders = batch.forward.take(self._strata.rows, axis=1)
+        edges = self._strata.edges
         stratum_products(*self._quads, edges, self._weights, orders, self._scales, board)
 
     def carriers(self, name: Name, pair: int, batch: Batch) -> Carrying:
@@ -150,7 +156,8 @@ def _stacks(x: Side, y: Side, names: list[Name]) -> tuple[NDArray, NDArray]:
     lower = 2 * np.tri(n, dtype=np.float32) - np.eye(n, dtype=np.float32)  # counts each pair twice
     for view, kinds in enumerate(names):
         a, b = x.features.of_kind(kinds[0]), y.features.of_kind(kinds[1])
-        stacks[0][:, :n, view], stacks[1][:, :, view] = a.T @ a * lower, b.T @ b
+        stacks[0][:, :n, view] = a.T @ a * lower
+        stacks[1][:, :, view] = b.T @ b
     return stacks
 
 

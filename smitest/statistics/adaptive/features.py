@@ -87,7 +87,8 @@ def build_features(
     components, sizes, radius = (
         centred(part, strata) for part in (components, sizes, radius[None])
     )
-    quads, typical = as_quads(components, sizes, radius), variances.sum() / len(scores) + 1e-12
+    quads = as_quads(components, sizes, radius)
+    typical = variances.sum() / len(scores) + 1e-12
     kinds = {
         "linear": (0, components, np.ones(len(components))),
         "tempered": (0, components, 1 / (variances + _GENTLE_RIDGE * typical)),
@@ -117,5 +118,6 @@ def principal_components(scores: NDArray) -> tuple[NDArray, NDArray]:
     wide = len(scores) > n
     eigenvalues, vectors = np.linalg.eigh(scores.T @ scores if wide else scores @ scores.T)
     top = slice(-1, -MAX_COMPONENTS - 1, -1)
-    eigenvalues, vectors = eigenvalues[top].clip(0), np.ascontiguousarray(vectors[:, top].T)
+    eigenvalues = eigenvalues[top].clip(0)
+    vectors = np.ascontiguousarray(vectors[:, top].T)
     return vectors * np.sqrt(eigenvalues)[:, None] if wide else vectors @ scores, eigenvalues / n

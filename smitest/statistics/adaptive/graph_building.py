@@ -55,13 +55,15 @@ def build_graphs(scores: NDArray, components: NDArray, k: int) -> Graphs:
 
 def _neighbours(points: NDArray, k: int) -> NDArray:
     """Each edge once. Among mostly tied rows none is nearest, and windows serve better."""
-    (d, n), order = points.shape, np.argsort(points[0], kind="stable")
+    d, n = points.shape
+    order = np.argsort(points[0], kind="stable")
     if mostly_tied(points[0, order]):
         return np.empty((0, 2), int)
     if d == 1:
         pairs = [(order[:-h], order[h:]) for h in range(1, (k + 1) // 2 + 1)]
         return np.concatenate(pairs, axis=1).T
-    padded, others = np.full((d, n + -n % WIDE), _FAR, np.float32), np.empty((n, k), np.int64)
+    padded = np.full((d, n + -n % WIDE), _FAR, np.float32)
+    others = np.empty((n, k), np.int64)
     padded[:, :n] = points
     nearest_rows(padded, others)
     own = np.arange(n)[:, None]
@@ -81,8 +83,10 @@ def build_likeness(columns: NDArray, components: NDArray) -> Likeness:
     step = -(-quads.shape[1] // _MOST_ROWS)
     some = quads[:, ::step].mT.reshape(4 * len(quads), -1).astype(float)
     count, n = some.shape
-    second, third = some @ some.T / n, (some[:, None] * some).reshape(-1, n) @ some.T / n
-    variances, cubes = second.diagonal(), third[:: count + 1].diagonal()
+    second = some @ some.T / n
+    third = (some[:, None] * some).reshape(-1, n) @ some.T / n
+    variances = second.diagonal()
+    cubes = third[:: count + 1].diagonal()
     cumulants = np.empty((3, count + 1))
     cumulants[:, :-1] = variances, variances**2, cubes**2 + 6 * _TRIANGLES * variances**3
     triangles = 6 * _TRIANGLES * np.vdot(second @ second, second)

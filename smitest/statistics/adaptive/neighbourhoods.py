@@ -47,7 +47,8 @@ def _shared_windows(n_cells: int, runs: tuple[int, ...]) -> NDArray:
 def _slice_invariants(packed_sizes: bytes, runs: tuple[int, ...]) -> NDArray:
     """Cached, since all slices without ties have the same cell sizes."""
     sizes = np.frombuffer(packed_sizes)
-    kernels, shares = _shared_windows(len(sizes), runs), sizes / sizes.sum()
+    kernels = _shared_windows(len(sizes), runs)
+    shares = sizes / sizes.sum()
     means = kernels @ shares
     centred = kernels - means[:, None] - (means - means @ shares[:, None])[:, :, None]
     return invariants.of_cells(centred, sizes)

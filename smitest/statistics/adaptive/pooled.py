@@ -133,7 +133,8 @@ class Adaptive(Evidence):
     _given: tuple[Batch, NDArray] | None = None
 
     def __init__(self, x: Prepared, y: Prepared, pool: Pool, scorers: dict[str, Scorer]) -> None:
-        self.nobs, self._widths = len(x.values), (x.values.shape[1], y.values.shape[1])
+        self.nobs = len(x.values)
+        self._widths = (x.values.shape[1], y.values.shape[1])
         self._pool, self.components, self._scorers = pool, pool.components, scorers
         rows = np.arange(self.nobs, dtype=np.int32)
         self._x_rows = rows if x.rows is None else x.rows
@@ -142,7 +143,8 @@ class Adaptive(Evidence):
 
         # A view with no scorer gives a middling value, and one that cannot vary gives no evidence.
         slots = [(family, name) for family, scorer in scorers.items() for name in scorer.names]
-        places, self._n_slots = {slot: place for place, slot in enumerate(slots)}, len(slots)
+        places = {slot: place for place, slot in enumerate(slots)}
+        self._n_slots = len(slots)
         self._slots = np.array([places.get((view.family, view.name), -1) for view in pool.views])
         counts = np.concatenate([scorer.counts for scorer in scorers.values()])[self._slots]
         self._seeing = ((self._slots >= 0) & (counts > 0))[:, None]
@@ -206,7 +208,8 @@ class Rescaled(Adapter):
 
     def __init__(self, inner: Statistic, pilot: NDArray, weights: NDArray) -> None:
         super().__init__(inner)
-        self._medians, self._offsets = np.median(pilot, axis=0), np.log(2 * weights)
+        self._medians = np.median(pilot, axis=0)
+        self._offsets = np.log(2 * weights)
         excess = 2 * np.maximum(pilot - self._medians, 0).mean(axis=0)
         self._scales = np.maximum(_PILOT_NOISE * excess, 1)
 

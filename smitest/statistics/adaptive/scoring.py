@@ -27,7 +27,10 @@ class RegressionViews(PairScorer):
     """How well nearest neighbours in each column of x predict each column of y."""
 
     def __init__(self, x: Side, y: Side) -> None:
-        self._x, self._y, self._width, n = x, y, len(y.searched), x.tamed.shape[1]
+        self._x = x
+        self._y = y
+        self._width = len(y.searched)
+        n = x.tamed.shape[1]
         self.names = [("best", "coarse"), ("best", "fine")]
         self._scale(crossed_moments(x.regression.each, np.array([y.scores.each] * 2), n))
         self.row_cost = len(y.scores.quads) * (0.3 + len(x.searched) * (0.07 + 6 / n))
@@ -43,7 +46,10 @@ class OverlapViews(PairScorer):
     """How many rows are nearest neighbours in a column of x and in a column of y at once."""
 
     def __init__(self, x: Side, y: Side) -> None:
-        self._x, self._y, self._width, n = x, y, len(y.overlap.sizes), x.tamed.shape[1]
+        self._x = x
+        self._y = y
+        self._width = len(y.overlap.sizes)
+        n = x.tamed.shape[1]
         self.names = [("best", "coarse"), ("best", "fine")]
         self._shares = (x.overlap.sizes / n).astype(np.float32)
         self._sizes = y.overlap.sizes.astype(np.float32)

@@ -26,7 +26,8 @@ _N_BODIES = 2 + 2 * len(_SKEWS) + len(_KURTOSES)
 
 def choose_templates(ordered: NDArray) -> NDArray:
     """For each sorted column a code, which names a shape for its body and one for its tails."""
-    (m, n), run = ordered.shape, max(2, int(_LONGEST_TIE * ordered.shape[1]))
+    m, n = ordered.shape
+    run = max(2, int(_LONGEST_TIE * ordered.shape[1]))
     codes = np.full(m, NO_TEMPLATE)
     if n not in TEMPLATE_ROWS:
         return codes

@@ -23,14 +23,17 @@ def of_features(rows: NDArray) -> NDArray:
     """Of F'F, for centred rows F. Only the sum of cubes, which matters least, is from a sketch."""
     if len(rows) == 1:
         return of_columns(rows)[0]
-    gram, d = (rows @ rows.T).astype(float), np.einsum("ij,ij->j", rows, rows)
+    gram = (rows @ rows.T).astype(float)
+    d = np.einsum("ij,ij->j", rows, rows)
     parts = (slice(first, first + 2**14) for first in range(0, len(d), 2**14))
     da2 = sum(np.vdot((rows[:, p] * d[p]) @ rows[:, p].T, gram) for p in parts)
-    pulled, (some, weights) = (rows @ d).astype(float), _sketch_rows(d)
+    pulled = (rows @ d).astype(float)
+    some, weights = _sketch_rows(d)
     sketch = rows[:, some].T @ rows[:, some]
     sketch.flat[:: len(sketch) + 1] = 0
     d = d.astype(float)
-    cubes, squares = weights @ (sketch * sketch * sketch) @ weights, d * d
+    cubes = weights @ (sketch * sketch * sketch) @ weights
+    squares = d * d
     third = squares @ d, cubes + squares @ d, da2, pulled @ pulled, np.vdot(gram @ gram, gram)
     return np.array([gram.trace(), d @ d, np.vdot(gram, gram), *third])
 
@@ -44,8 +47,10 @@ def of_columns(rows: NDArray) -> NDArray:
 
 def of_cells(a: NDArray, sizes: NDArray) -> NDArray:
     """Of matrices whose row and column c stand for ``sizes[..., c]`` identical ones."""
-    d, weighted = np.einsum("...ii->...i", a), a * sizes[..., None, :]
-    squares, pulled = np.sum(weighted * a, axis=-1), np.sum(weighted * d[..., None, :], axis=-1)
+    d = np.einsum("...ii->...i", a)
+    weighted = a * sizes[..., None, :]
+    squares = np.sum(weighted * a, axis=-1)
+    pulled = np.sum(weighted * d[..., None, :], axis=-1)
     a2, cubes, da2, dad, cube = (
         np.sum(sizes * rows, axis=-1)
         for rows in (

@@ -82,7 +82,8 @@ def _tables(power: int) -> dict[int, NDArray]:
     unrestricted = {pattern: _graph(pattern, power) for pattern in _partitions(2 * power)}
     tables: dict[int, NDArray] = {}
     for pattern in unrestricted:
-        distinct, size = np.zeros(len(_GRAPHS[power])), max(pattern) + 1
+        distinct = np.zeros(len(_GRAPHS[power]))
+        size = max(pattern) + 1
         for merge in _partitions(size):
             if (graph := unrestricted[tuple(merge[i] for i in pattern)]) is not None:
                 sizes = Counter(merge).values()
