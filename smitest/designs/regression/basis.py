@@ -20,13 +20,11 @@ class Basis:
     def __init__(self, strata: NDArray | None, n: int) -> None:
         self.strata = None if strata is None else Groups(strata)
         self.local = np.empty((0, n))
-        self.dense = np.empty((0, n))
+        self.dense = self._room = np.empty((0, n))
         self.nobs = n
         if self.strata:
             self.local = self.within_strata(np.ones((1, n)))
-        else:
-            self.dense = self.novel(np.ones((1, n)))
-        self._count()
+        self.extend(self.novel(np.ones((1, n))))
 
     def remove(self, values: NDArray) -> NDArray:
         if self.strata:
@@ -62,14 +60,20 @@ class Basis:
         return found[len(self.local) :]
 
     def extend(self, functions: NDArray) -> None:
-        self.dense = np.vstack([self.dense, functions])
-        self._count()
+        """Spare room saves a copy of the whole basis for each new term."""
+        before, after = len(self.dense), len(self.dense) + len(functions)
+        if after > len(self._room):
+            self._room = np.empty((2 * after, self.nobs))
+            self._room[:before] = self.dense
+        self._room[before:after] = functions
+        self.dense = self._room[:after]
+        #: The residual degrees of freedom.
+        self.free = self.nobs - after - round(np.vdot(self.local, self.local))
 
     def extend_locally(self, functions: NDArray) -> None:
         dense, self.dense = self.dense, self.dense[:0]
         self.local = np.vstack([self.local, functions])
-        self.dense = self.novel(dense)
-        self._count()
+        self.extend(self.novel(dense))
 
     def leverages(self) -> NDArray:
         return np.square(self.dense).sum(axis=0) + np.square(self.local).sum(axis=0)
@@ -82,10 +86,6 @@ class Basis:
             owners = units.codes[cells.rows[cells.edges[:-1]]]
             squares += np.bincount(owners, np.square(cells.sums(self.local)).sum(axis=0))
         return squares / units.sizes
-
-    def _count(self) -> None:
-        #: The residual degrees of freedom.
-        self.free = self.nobs - len(self.dense) - round(np.vdot(self.local, self.local))
 
     def _remove_local(self, values: NDArray, local: NDArray) -> NDArray:
         for term, weights in zip(local, self.local_coordinates(values, local), strict=True):

@@ -16,6 +16,7 @@ _INTERVALS = 8
 _LEAST_VARIANCE = 1e-3  # of a combination of the columns that is not mere rounding
 _MOST_FOR_DIAGONALS = 8  # columns, which have 56
 _TWISTS = 16  # climbs of a sine
+_HARMLESS_COLUMNS = 12  # among so few, a direction that is fitted to noise seldom looks real
 _STEPS = 4  # of Gauss and Newton's method
 _MOST_ROWS = 5000  # that steer the direction
 _WORTH_SHARING = 4000  # places on splines, among threads
@@ -57,8 +58,9 @@ class Ridges:
         self._steering = slice(None, None, -(-columns.shape[1] // _MOST_ROWS))
         self._padded = padded(self._columns[:, self._steering])
 
-    def screen(self, targets: NDArray) -> tuple[NDArray, NDArray]:
-        """Directions, and what a curve along each explains of each target."""
+    def screen(self, targets: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Directions; what a curve along each explains of each target; and the -log p that chance
+        alone would give it, which is about the number of columns if it was fitted to the targets."""
         # Li's principal Hessian directions find a ridge that has no linear part.
         columns = self._columns
         curvatures, vectors = np.linalg.eigh([columns * row @ columns.T for row in targets])
@@ -66,7 +68,9 @@ class Ridges:
         fresh = np.vstack([fresh, self._twists(targets)])
         places = np.vstack([self._start_places, self._places(fresh)])
         gains, _ = explained(places, np.full(len(places), _INTERVALS), 1, targets)
-        return np.vstack([self._starts, fresh]), gains[:, 0].T
+        chance = np.zeros(len(places))
+        chance[len(self._starts) :] = max(len(columns) - _HARMLESS_COLUMNS, 0)
+        return np.vstack([self._starts, fresh]), gains[:, 0].T, chance
 
     def curve(self, direction: NDArray) -> NDArray:
         return cubic_splines(self._places(direction[None])[0], _INTERVALS)

@@ -160,18 +160,20 @@ class Dictionary:
                 yield Candidate(own[k], penalty, ("surface", pair, k), build)
 
     def _oblique_curves(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
-        if ridges := self._material.ridges:
-            directions, gains = ridges.screen(targets)
-            surprises = score(gains, Ridges.SCREENED_RANK)
-            k = int(surprises.argmax())
-            build = partial(ridges.terms, directions[k], targets[gains[:, k].argmax()], basis)
-            # The direction is fitted to the noise too. But one oblique curve makes more likely.
-            penalty = 0 if self._oblique else log(len(directions)) + len(self._own) / 2
-            yield Candidate(surprises[k], penalty, ("ridge", k), build)
-            ranked = np.argsort(-surprises)
-            for k in ranked[distinct(directions[ranked])][:3]:
-                build = partial(ridges.curve, directions[k])
-                yield Candidate(surprises[k], penalty, ("ridge", k, basis.free), build)
+        if not (ridges := self._material.ridges):
+            return
+        directions, gains, chance = ridges.screen(targets)
+        surprises = score(gains, Ridges.SCREENED_RANK)
+        # Any direction is then refined on the noise too. But one oblique curve makes more likely.
+        penalty = 0 if self._oblique else log(len(directions)) + len(self._own) / 2
+        penalties = np.maximum(chance, penalty)
+        ranked = np.argsort(penalties - surprises, kind="stable")
+        k = int(ranked[0])
+        build = partial(ridges.terms, directions[k], targets[gains[:, k].argmax()], basis)
+        yield Candidate(surprises[k], penalties[k], ("ridge", k), build)
+        for k in ranked[distinct(directions[ranked])][:3]:
+            build = partial(ridges.curve, directions[k])
+            yield Candidate(surprises[k], penalties[k], ("ridge", k, basis.free), build)
 
     def _own_curves(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, a slope or a curve of its own in every stratum."""
