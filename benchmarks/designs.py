@@ -1,6 +1,6 @@
 """Level and power at 0.05 under each design.
 
-Usage: designs.py [developed unseen statistics ...]
+Usage: designs.py [developed unseen oblique statistics ...]
 
 `tunnel` runs only if named, and takes the folder of the light tunnel data from $DATA.
 """
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import oblique_designs
 import pandas as pd
 import statsmodels.api as sm
 import study_designs
@@ -150,6 +151,10 @@ def unseen():
     rates("link", unseen_designs.LINKS)
 
 
+def oblique():
+    rates("x and y share", oblique_designs.NULLS, peer=True)
+
+
 def speed():
     heading("n = 500, 7 columns of z, 999 resamples", "ours, s", "KCI, s")
     for name, draw in (study_designs.NULLS | study_designs.LINKS).items():
@@ -187,4 +192,4 @@ def tunnel():
 
 
 if __name__ == "__main__":
-    run(developed, unseen, statistics, speed, on_request=[tunnel])
+    run(developed, unseen, oblique, statistics, speed, on_request=[tunnel])

@@ -64,7 +64,8 @@ peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
 print(count, time.perf_counter() - began, int(peak) * 1024 / 1e9)
 """
     heading("all pairs of independent columns, n = 100", "rejected", "seconds", "peak memory, GB")
-    for columns, method in (10_000, "gamma"), (3000, "permutation"):
+    columns = 10_000
+    for method in "gamma", "permutation":
         found = python(DATA.format(f"100, {columns}") + code.format(method))
         row(f"{columns * (columns - 1) // 2:,} tests, {method}", *map(float, found.split()))
 
@@ -102,4 +103,4 @@ for call in calls:
 
 
 if __name__ == "__main__":
-    run(rows, million, pairs, start, processors)
+    run(rows, million, start, processors, on_request=[pairs])

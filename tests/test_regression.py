@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import smitest
 from smitest.designs.regression.basis import Basis
 from smitest.designs.regression.fitting import Regression, regress
 from smitest.designs.regression.multiplying import Adjustment
@@ -50,6 +51,33 @@ def test_a_shared_mean_is_removed(rng, shape):
     fit = regress(x[:, None], y[:, None], z.T, z.T[:, :0], None, None)
     assert np.square(fit.basis.remove(SHAPES[shape](z)[None])).mean() < 0.03
     assert fit.basis.free > 300
+
+
+def oblique_kinks(rng, n, d):
+    z = rng.standard_normal((n, d))
+    return z, np.abs(z @ np.linalg.qr(rng.standard_normal((d, 2))).Q).sum(axis=1)
+
+
+def test_shared_kinks_along_two_oblique_directions_are_removed(rng):
+    """What is left of the mean adds its variance, times the root of the rows, to the z-score."""
+    biases = []
+    for _ in range(5):
+        z, mean = oblique_kinks(rng, 1000, 30)
+        x, y = mean[:, None] + rng.standard_normal((2, 1000, 1))
+        fit = regress(x, y, z, z[:, :0], None)
+        biases.append(np.square(fit.basis.remove(mean[None])).sum() / fit.basis.free**0.5)
+    assert np.median(biases) < 1.2
+    assert "hard to trace" in smitest.smi_test(x, y, given=z, rng=0).notes[-1]
+    assert len(smitest.smi_test(x, y - mean[:, None], given=z, rng=0).notes) == 1
+
+
+def test_one_oblique_curve_among_many_covariates_does_not_bring_in_endless_others(rng):
+    counts = []
+    for _ in range(3):
+        z, (a, b) = rng.standard_normal((2000, 50)), rng.standard_normal((2, 2000, 1))
+        x = np.square(z[:, :9].sum(axis=1, keepdims=True)) / 9 + a
+        counts.append(2000 - regress(x, b, z, z[:, :0], None).basis.free)
+    assert np.median(counts) < 200
 
 
 def test_noise_takes_few_terms(rng):

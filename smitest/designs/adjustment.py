@@ -18,6 +18,11 @@ from .regression.multiplying import Adjustment
 from .strata import level_strata
 
 _COVARIATE_BYTES, _COLUMN_BYTES, _ROW_BYTES = 200, 200, 1500  # for each row, at the peak
+_INTRICATE = (
+    "x and y follow alike some curves in combinations of many covariates. Such curves are hard to "
+    "trace in full, and what is missed can make the p-value too small. Add any index that you know "
+    "of to given=."
+)
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
@@ -62,7 +67,7 @@ def _regress_out(plan: Plan, nuisance: Nuisance) -> Plan:
         f"terms chosen from the data, and flips the signs of their products in "
         f"{n if units is None else units.max() + 1:,} {flipped}."
     )
-    scheme, notes = Signs(adjustment.n_units), (*plan.notes, note)
+    scheme, notes = Signs(adjustment.n_units), (*plan.notes, note, *[_INTRICATE] * fit.intricate)
     return replace(plan, adjustment=adjustment, scheme=scheme, notes=notes)
 
 

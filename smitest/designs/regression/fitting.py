@@ -13,6 +13,7 @@ from ...runtime.sharing import shared
 from ..occasions import even_steps
 from .basis import Basis
 from .cycles import cycle_terms
+from .joint import joint_curves
 from .material import Material
 from .selection import Selector
 from .terms import Dictionary
@@ -27,6 +28,8 @@ _NOTHING_LEFT = 1e-4  # of a column's spread
 _INDICES = 2  # fitted means a side that serve as covariates themselves
 _ALIKE = 0.7  # the correlation of the sides' fitted means
 _CURVED_ALIKE = 0.5  # and of their curved parts
+_MANY_COLUMNS = 5  # from which rough functions cannot make up for a curve's wrong direction
+_DOUBTFUL_COLUMNS = 8  # from which several such curves were measured to inflate the level
 _SLIGHT = 3.0  # the F ratio below which a fitted mean is mostly noise
 
 
@@ -80,6 +83,10 @@ class _Side:
         explained = self.means.var(axis=1) / max(basis.nobs - basis.free - 1, 1)
         return explained / (self.pulled_in.var(axis=1) / basis.free + 1e-300)
 
+    def without(self, functions: NDArray) -> NDArray:
+        """A few standardised residuals, as they would be had the basis lacked those functions."""
+        return unit_rows(_few(self.pulled_in + self.means @ functions.T @ functions))
+
     def fitted(self) -> Fitted:
         return Fitted(*(a[self.left] for a in (self.raw, self.residuals, self.tied, self.scales)))
 
@@ -97,6 +104,7 @@ class Regression:
     x: Fitted
     y: Fitted
     kept: tuple[NDArray, NDArray]  # flags on the columns that are no function of the covariates
+    intricate: bool = False  # whether both sides follow oblique curves in many covariates
 
 
 def regress(
@@ -137,13 +145,14 @@ def regress(
                 if not selector.grow(dictionary, *shapes):
                     break
     kept = sides[0].left, sides[1].left
-    return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept)
+    return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept, selector.intricate)
 
 
 def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dictionary:
     """The fitted means so far join the covariates, since a link function or a spread follows them."""
     basis = selector.basis
-    dictionary = Dictionary(shared("material", partial(Material, columns), [columns]))
+    material = shared("material", partial(Material, columns), [columns])
+    dictionary = Dictionary(material)
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
         free = basis.free
@@ -153,7 +162,7 @@ def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dict
         if not again:
             break
     if len(columns) > 1 and all(side.left.any() for side in sides):
-        _fit_texture(selector, columns, sides)
+        _fit_texture(selector, material, sides)
     if selector.starved and all(side.left.any() for side in sides):
         raise ValueError(
             f"x and y both follow the covariates in finer detail than {basis.nobs:,} rows can "
@@ -163,23 +172,33 @@ def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dict
     return dictionary
 
 
-def _fit_texture(selector: Selector, columns: NDArray, sides: list[_Side]) -> None:
+def _fit_texture(selector: Selector, material: Material, sides: list[_Side]) -> None:
     """Where the sides follow the covariates alike, what the terms have missed is shared too."""
-    basis = selector.basis
+    basis, columns = selector.basis, material.columns
     means = [side.means - (basis.strata.means(side.means) if basis.strata else 0) for side in sides]
     x, y = (unit_rows(_few(rows)) for rows in means)
     likeness = np.abs(x @ y.T) / basis.nobs
     curved_alike = selector.shared and _curved_likeness(x, y, columns) > _CURVED_ALIKE
     # Two means that are mostly noise can be alike by chance, and clusters make noise look real.
     real = all(side.f_ratios(basis).max() > _SLIGHT for side in sides) and not selector.clusters
-    if (curved_alike or (real and likeness.max() > _ALIKE)) and selector.room() > 0:
-        i, j = np.unravel_index(likeness.argmax(), likeness.shape)
-        functions = rough_functions(columns, np.array([x[i], y[j]]), basis, selector.room())
+    if not (curved_alike or (real and likeness.max() > _ALIKE)):
+        return
+    i, j = np.unravel_index(likeness.argmax(), likeness.shape)
+    if material.ridges and selector.oblique and len(columns) >= _MANY_COLUMNS:
+        selector.intricate = len(columns) >= _DOUBTFUL_COLUMNS
+        oblique = np.vstack(selector.oblique)
+        targets = [sides[0].without(oblique)[i], sides[1].without(oblique)[j]]
+        clearest = max(targets, key=lambda target: np.linalg.norm(oblique @ target))
+        terms, indices = joint_curves(material.ridges, clearest, selector.room())
+        basis.extend(basis.novel(terms))
+        columns = np.vstack([columns, indices])
+    if (room := selector.room()) > 0:
+        functions = rough_functions(columns, np.array([x[i], y[j]]), basis, room)
         selector.take_generously(
             functions, _few(sides[0].pulled_in)[i], _few(sides[1].pulled_in)[j]
         )
-        for side in sides:
-            side.refit(basis)
+    for side in sides:
+        side.refit(basis)
 
 
 def _curved_likeness(x: NDArray, y: NDArray, columns: NDArray) -> float:

@@ -42,7 +42,9 @@ class Selector:
         self.basis, self.clusters, self._serial = basis, clusters, serial
         self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
         self.shared = False  # whether it has taken a term that both sides need
+        self.intricate = False  # whether they share oblique curves in many covariates
         self.starved = False  # whether the last round had no room for such a term
+        self.oblique: list[NDArray] = []  # the functions of the oblique curves that it has taken
         self._n_x, self._taken = 1, 0
 
     def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
@@ -84,15 +86,19 @@ class Selector:
         extend = self.basis.extend_locally if candidate.local else self.basis.extend
         extend(trial.functions)
         self._taken += 1
+        if candidate.oblique:
+            self.oblique.append(trial.functions)
         self.shared |= trial.needed_by_both
         return True
 
+    def spare(self) -> int:
+        """The most functions that it could take."""
+        return int(self.basis.free - self._least_free)
+
     def room(self) -> int:
         """The most rough functions that it would take."""
-        free, n = self.basis.free, self.basis.nobs
-        return int(
-            min(free * _ROUGH_SHARE, free - self._least_free, _MOST_ROUGH, _MOST_CELLS / 4 / n)
-        )
+        most = min(_MOST_ROUGH, _MOST_CELLS / 4 / self.basis.nobs)
+        return int(min(self.basis.free * _ROUGH_SHARE, self.spare(), most))
 
     def take_generously(self, functions: NDArray, x: NDArray, y: NDArray) -> None:
         """Take leading `functions` on slight evidence, and far more of them than show it.

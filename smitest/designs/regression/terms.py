@@ -32,6 +32,7 @@ class Candidate(NamedTuple):
     key: Hashable
     build: Callable[[], NDArray]
     local: bool = False  # whether each stratum gets its own copy
+    oblique: bool = False  # whether it is a curve along a combination of the columns
 
 
 class Dictionary:
@@ -90,7 +91,9 @@ class Dictionary:
             )
             # A column that is known to matter is refined readily: what is left of it is bias.
             penalty = 0 if self.spent[j] and j < len(self._own) else log(2 * d)
-            yield Candidate(surprises[j, best], penalty, ("curve", j, best), build)
+            yield Candidate(
+                surprises[j, best], penalty, ("curve", j, best), build, oblique=j > len(self._own)
+            )
 
     def _jumps(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, the sharpest step; and the best few kinks."""
@@ -170,10 +173,12 @@ class Dictionary:
         ranked = np.argsort(penalties - surprises, kind="stable")
         k = int(ranked[0])
         build = partial(ridges.terms, directions[k], targets[gains[:, k].argmax()], basis)
-        yield Candidate(surprises[k], penalties[k], ("ridge", k), build)
+        yield Candidate(surprises[k], penalties[k], ("ridge", k), build, oblique=True)
         for k in ranked[distinct(directions[ranked])][:3]:
             build = partial(ridges.curve, directions[k])
-            yield Candidate(surprises[k], penalties[k], ("ridge", k, basis.free), build)
+            yield Candidate(
+                surprises[k], penalties[k], ("ridge", k, basis.free), build, oblique=True
+            )
 
     def _own_curves(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, a slope or a curve of its own in every stratum."""
