@@ -10,7 +10,10 @@ from numpy.testing import assert_allclose
 import smitest
 from smitest.designs.regression.basis import Basis
 from smitest.designs.regression.fitting import Regression, regress
+from smitest.designs.regression.material import Material
 from smitest.designs.regression.multiplying import Adjustment
+from smitest.designs.regression.selection import Selector
+from smitest.designs.regression.terms import Candidate, Dictionary
 from smitest.inputs.labels import crossed
 from smitest.resampling.flips import Signs
 
@@ -72,12 +75,14 @@ def test_shared_kinks_along_two_oblique_directions_are_removed(rng):
 
 
 def test_one_oblique_curve_among_many_covariates_does_not_bring_in_endless_others(rng):
-    counts = []
-    for _ in range(3):
-        z, (a, b) = rng.standard_normal((2000, 50)), rng.standard_normal((2, 2000, 1))
-        x = np.square(z[:, :9].sum(axis=1, keepdims=True)) / 9 + a
-        counts.append(2000 - regress(x, b, z, z[:, :0], None).basis.free)
-    assert np.median(counts) < 200
+    z = rng.standard_normal((50, 2000))
+    basis, dictionary = Basis(None, 2000), Dictionary(Material(z))
+    dictionary.use_indices(z[:0])
+    dictionary.note_taken(Candidate(99, 0, ("ridge", 0), None), 10, shared=True)
+    selector = Selector(basis, None, serial=False)
+    for x, y in rng.standard_normal((4, 2, 1, 2000)):
+        selector.grow(dictionary, x, y)
+    assert len(selector.oblique) <= 4
 
 
 def test_noise_takes_few_terms(rng):
