@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import LANES, load, multiply_add, pointer, splat, store
+from .lanes import LANES, load, multiply_add, pointer, splat, store, where_less
 from .launch import kernel, routine, share_of
 
 JITTER = 1e-10  # of a projection's size: far above rounding, far below any real gap
-_SMALL = 24  # a bucket this small is left to the closing insertion sort
+_SMALL = 24  # a bucket this small is left to `_settle`
 _MAX_BUCKETS = 8192  # longer runs are dealt into few buckets first, so that they fit in cache
 _FIRST_BUCKETS = 1024
 
@@ -30,8 +30,8 @@ def _project(columns: NDArray, direction: NDArray, out: NDArray) -> None:
 
 
 @routine
-def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
-    """Bucket-sort `keys` into `out`, and leave each sorted value's row in ``work[0]``.
+def _deal(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> int:
+    """Deal `keys` into small buckets in `out`, with their rows in ``work[0]``. Returns the largest.
 
     A run is dealt into equal-width buckets, and each crowded bucket is dealt again over its own
     range, so outliers and clusters cost one more pass. `keys` is overwritten.
@@ -43,6 +43,7 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
     for i in range(n):
         old_rows[i] = i
     start, stop, depth = np.intp(0), n, np.intp(0)
+    fullest = np.int32(1)
     while True:
         count = stop - start
         smallest = largest = splat(source[start])
@@ -70,7 +71,9 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
             members = ends[b]
             ends[b] = filled
             filled += members
-            if members > _SMALL and distinct:
+            if members <= _SMALL:
+                fullest = max(fullest, members)
+            elif distinct:
                 stack[depth], stack[depth + 1] = filled - members, filled
                 depth += 2
         for i in range(start, stop):
@@ -78,28 +81,33 @@ def _sort(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> None:
             ends[bucket[i]] = at + 1
             values[at], rows[at] = source[i], old_rows[i]
         if depth == 0:
-            break
+            return int(fullest)
         depth -= 2
         start, stop = stack[depth], stack[depth + 1]
         for i in range(start, stop):
             source[i], old_rows[i] = values[i], rows[i]
 
-    # One branch-free bubble pass settles most pairs, which spares the insertion sort as many
-    # mispredicted branches.
-    value, row = values[0], rows[0]
-    for i in range(1, n):
-        other, other_row = values[i], rows[i]
-        swap = (row ^ other_row) * (other < value)
-        values[i - 1], rows[i - 1] = min(value, other), row ^ swap
-        value, row = max(value, other), other_row ^ swap
-    values[n - 1], rows[n - 1] = value, row
-    for i in range(1, n):
-        if values[i] < values[i - 1]:
-            value, row, j = values[i], rows[i], i
-            while j > 0 and value < values[j - 1]:
-                values[j], rows[j] = values[j - 1], rows[j - 1]
-                j -= 1
-            values[j], rows[j] = value, row
+
+@routine
+def _settle(
+    dealt: NDArray, rows: NDArray, fullest: int, shifts: NDArray, out: NDArray, ranks: NDArray
+) -> None:
+    """Move each value past those of its bucket that are out of order with it, with no branches.
+
+    `dealt` has `_SMALL` infinities at each end.
+    """
+    value, shift, one = pointer(dealt[_SMALL:]), pointer(shifts), splat(1.0)
+    for i in range(0, out.size, LANES):
+        own = load(value, i)
+        ahead = behind = splat(0.0)
+        for step in range(1, fullest):
+            ahead = where_less(load(value, i + step), own, ahead + one, ahead)
+            behind = where_less(own, load(value, i - step), behind + one, behind)
+        store(shift, i, ahead - behind)
+    for i in range(out.size):
+        place = i + int(shift[i])
+        pointer(out)[place] = value[i]
+        pointer(ranks)[pointer(rows)[i]] = place
 
 
 @routine
@@ -114,12 +122,10 @@ def _add_jitter(keys: NDArray, noise: NDArray, number: int, size: float) -> None
 
 
 @routine
-def _scale_and_rank(values: NDArray, rows: NDArray, size: float, ranks: NDArray) -> float:
+def _scale(values: NDArray, size: float) -> float:
     """Divide by the interquartile range, widened until it spans more than one tied value."""
     n = values.size
     value = pointer(values)
-    row = pointer(rows)
-    rank = pointer(ranks)
     tail = n // 4
     while tail and value[n - 1 - tail] - value[tail] < 1e-6 * size:
         tail //= 2
@@ -127,8 +133,6 @@ def _scale_and_rank(values: NDArray, rows: NDArray, size: float, ranks: NDArray)
     factor = 1.0 / scale
     for i in range(n):
         value[i] *= factor
-    for i in range(n):
-        rank[row[i]] = i
     return scale
 
 
@@ -153,11 +157,15 @@ def sort_projections(
     n = values.shape[1]
     keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
     work = np.empty((5, max(n, 2 * min(n, _MAX_BUCKETS)) + 1), np.int32)
+    dealt = np.empty(n + 2 * _SMALL + LANES)
+    for i in range(dealt.size):
+        dealt[i] = -np.inf if i < _SMALL else np.inf
     for s in share_of(worker, workers, len(directions)):
         _project(columns, directions[s], keys)
         _add_jitter(keys, noise, first + s, scales[s])
-        _sort(keys, spare, work, values[s])
-        scales[s] = _scale_and_rank(values[s], work[0], scales[s], ranks[s])
+        fullest = _deal(keys, spare, work, dealt[_SMALL : _SMALL + n])
+        _settle(dealt, work[0], fullest, keys, values[s], ranks[s])
+        scales[s] = _scale(values[s], scales[s])
 
 
 def padded_columns(data: NDArray) -> NDArray:
