@@ -36,7 +36,7 @@ def _deal(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> int:
     A run is dealt into equal-width buckets, and each crowded bucket is dealt again over its own
     range, so outliers and clusters cost one more pass. `keys` is overwritten.
     """
-    n, size = out.size, work.shape[1]
+    n = out.size
     source, values, lanes = pointer(keys), pointer(out), pointer(spare)
     rows, old_rows, bucket = pointer(work[0]), pointer(work[1]), pointer(work[2])
     stack, ends = pointer(work[3]), pointer(work[4])
@@ -57,7 +57,7 @@ def _deal(keys: NDArray, spare: NDArray, work: NDArray, out: NDArray) -> int:
         low, high = lanes[0], lanes[LANES]
         for i in range(1, LANES):
             low, high = min(low, lanes[i]), max(high, lanes[LANES + i])
-        buckets = min(2 * count, size - 1) if count <= _MAX_BUCKETS else _FIRST_BUCKETS
+        buckets = count if count <= _MAX_BUCKETS else _FIRST_BUCKETS
         distinct = high - low > 1e-290
         scale = (buckets - 1) / (high - low) if distinct else 0.0
         for b in range(buckets):
@@ -156,7 +156,7 @@ def sort_projections(
     """
     n = values.shape[1]
     keys, spare = np.empty(columns.shape[1]), np.empty(2 * LANES)
-    work = np.empty((5, max(n, 2 * min(n, _MAX_BUCKETS)) + 1), np.int32)
+    work = np.empty((5, n), np.int32)
     dealt = np.empty(n + 2 * _SMALL + LANES)
     for i in range(dealt.size):
         dealt[i] = -np.inf if i < _SMALL else np.inf
