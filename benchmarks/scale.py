@@ -1,4 +1,7 @@
-"""Growth with n, memory, start-up and portability. Usage: scale.py [rows million pairs start processors]"""
+"""Growth with n, memory, start-up and portability.
+
+Usage: scale.py [rows million start processors]. `pairs` runs only if named.
+"""
 
 import os
 import subprocess

@@ -1,6 +1,6 @@
 """Share resamples among many tests: few for dull ones, many for promising ones.
 
-Resamples come in stages, each at first about twice the last. As in Besag and Clifford's rule, a test stops at
+Resamples come in stages, each up to twice the last. As in Besag and Clifford's rule, a test stops at
 the first stage by which ten have reached its statistic. It also stops if none has by `enough`, where
 its p-value is already half the strictest threshold. Its p-value bounds the null chance of an outcome
 as extreme, so it is valid. Until it stops, that of any outcome still open bounds the final one from above.
