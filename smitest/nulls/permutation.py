@@ -55,9 +55,8 @@ class Permutation:
             observed, null = both[:1], both[1:]
         else:
             observed = observe(statistic)
-            null = resample(
-                statistic, plan.scheme, rng, most, observed.tested[0], stop_after, progress
-            )
+            bar = observed.tested[0]
+            null = resample(statistic, plan.scheme, rng, most, bar, stop_after, progress)
         (value,) = observed.tested
         hits = int(statistic.reaches(null.tested, value).sum())
         drawn = len(null)

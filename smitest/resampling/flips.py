@@ -33,9 +33,8 @@ class Products(NamedTuple):
     terms: NDArray
 
     def joined(self, other: "Products") -> "Products":
-        return Products(
-            np.append(self.observed, other.observed), np.vstack([self.terms, other.terms])
-        )
+        observed = np.append(self.observed, other.observed)
+        return Products(observed, np.vstack([self.terms, other.terms]))
 
     def studentised(self, wanted: NDArray | bool = True) -> "Products":
         """Scale the `wanted` pairs to unit variance. It overwrites the terms."""

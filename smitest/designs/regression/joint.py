@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
-from .ridges import REACH, Ridges, cubic_splines, places_along, ridge_fit, turning
+from .ridges import REACH, Ridges, places_along, ridge_fit, turning
+from .splines import cubic_splines
 
 _INTERVALS = 5
 _MOST_CURVES = 6
@@ -45,10 +46,8 @@ def joint_curves(ridges: Ridges, target: NDArray, room: int) -> tuple[NDArray, N
             break
         fit = larger
     places = places_along(fit.directions, ridges.columns)
-    terms = [cubic_splines(own, _INTERVALS) for own in places]
-    terms += [
-        turning(curve, own, ridges.columns) for curve, own in zip(fit.curves, places, strict=True)
-    ]
+    splines = [cubic_splines(own, _INTERVALS) for own in places]
+    terms = *splines, *_turns(fit, ridges.columns)
     return np.vstack([places[:0], *terms]), unit_rows(fit.directions @ ridges.columns)
 
 
@@ -56,15 +55,18 @@ def _refined(ridges: Ridges, directions: NDArray, target: NDArray) -> Fit:
     columns = ridges.columns[:, ridges.steering]
     fit, damping = _fit_along(directions, columns, target), _FIRST_DAMPING
     for _ in range(_STEPS):
-        places = places_along(fit.directions, columns)
-        turns = [
-            turning(curve, own, columns) for curve, own in zip(fit.curves, places, strict=True)
-        ]
-        weights, _ = ridge_fit(np.vstack([*turns, fit.terms]), fit.residuals, damping)
+        weights, _ = ridge_fit(
+            np.vstack([*_turns(fit, columns), fit.terms]), fit.residuals, damping
+        )
         step = 2 * REACH * weights[: directions.size].reshape(directions.shape)
         moved = _fit_along(fit.directions + step, columns, target)
         fit, damping = (moved, damping / 2) if moved.loss < fit.loss else (fit, damping * 8)
     return fit
+
+
+def _turns(fit: Fit, columns: NDArray) -> list[NDArray]:
+    places = places_along(fit.directions, columns)
+    return [turning(curve, own, columns) for curve, own in zip(fit.curves, places, strict=True)]
 
 
 def _fit_along(directions: NDArray, columns: NDArray, target: NDArray) -> Fit:

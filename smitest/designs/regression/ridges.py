@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ...inputs.scaling import unit_rows
 from ...kernels.rows import padded
 from ...kernels.sines import climb_twists
-from ...kernels.splines import CUBICS, SLOPES, spline_gains, spline_values
 from .basis import Basis
+from .splines import cubic_splines, explained
 
 REACH = 3.5  # standard deviations that a curve spans
 _INTERVALS = 8
@@ -19,28 +19,6 @@ _TWISTS = 16  # climbs of a sine
 _HARMLESS_COLUMNS = 12  # among so few, a direction that is fitted to noise seldom looks real
 _STEPS = 4  # of Gauss and Newton's method
 _MOST_ROWS = 5000  # that steer the direction
-_WORTH_SHARING = 4000  # places on splines, among threads
-
-
-def cubic_splines(places: NDArray, intervals: int, slopes: bool = False) -> NDArray:
-    """The B-splines on equal intervals of [0, 1], or their derivatives."""
-    out = np.zeros((intervals + 3, len(places)))
-    spline_values.alone(np.ascontiguousarray(places), intervals * SLOPES if slopes else CUBICS, out)
-    return out
-
-
-def explained(
-    places: NDArray, finest: NDArray, levels: int, targets: NDArray
-) -> tuple[NDArray, NDArray]:
-    """The gains of splines, shaped (rows of places, levels, targets); and their ranks.
-
-    The first level has the `finest` number of intervals, and each other half as many as the last.
-    """
-    gains = np.zeros((len(places), levels, len(targets)))
-    ranks = np.zeros((len(places), levels))
-    run = spline_gains if places.size > _WORTH_SHARING else spline_gains.alone
-    run(places, finest, targets.T.copy(), gains, ranks)
-    return gains, ranks
 
 
 class Ridges:
@@ -59,8 +37,10 @@ class Ridges:
         self._padded = padded(self.columns[:, self.steering])
 
     def screen(self, targets: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Directions; what a curve along each explains of each target; and the -log p that chance
-        alone would give it, which is about the number of columns if it was fitted to the targets."""
+        """Directions, what a curve along each explains of each target, and its -log p by chance.
+
+        For a direction that was fitted to the targets, chance gives about the number of columns.
+        """
         # Li's principal Hessian directions find a ridge that has no linear part.
         columns = self.columns
         curvatures, vectors = np.linalg.eigh([columns * row @ columns.T for row in targets])

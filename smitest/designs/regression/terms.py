@@ -16,7 +16,8 @@ from ...estimators.search.space import distinct
 from ...inputs.scaling import unit_rows
 from .basis import Basis
 from .material import Factors, Material, places_of
-from .ridges import Ridges, cubic_splines, explained
+from .ridges import Ridges
+from .splines import cubic_splines, explained
 
 Score = Callable[[NDArray, NDArray | int], NDArray]  # from gains and their ranks, to -log p
 _MOST_CELLS = 2**27  # of one group of terms: a gigabyte
@@ -86,14 +87,12 @@ class Dictionary:
         )
         surprises = score(gains.transpose(2, 0, 1), _unspent(ranks - 1.5, self.spent))
         for j, best in enumerate(surprises.argmax(axis=1).tolist()):
-            build = partial(
-                cubic_splines, self._places[j, kinds.scales[best]], kinds.intervals(best)
-            )
+            scale, intervals = kinds.scales[best], kinds.intervals(best)
+            build = partial(cubic_splines, self._places[j, scale], intervals)
             # A column that is known to matter is refined readily: what is left of it is bias.
             penalty = 0 if self.spent[j] and j < len(self._own) else log(2 * d)
-            yield Candidate(
-                surprises[j, best], penalty, ("curve", j, best), build, oblique=j > len(self._own)
-            )
+            fitted = j > len(self._own)  # the fitted means follow the columns and their radius
+            yield Candidate(surprises[j, best], penalty, ("curve", j, best), build, oblique=fitted)
 
     def _jumps(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, the sharpest step; and the best few kinks."""
@@ -115,9 +114,9 @@ class Dictionary:
     def _products(self, targets: NDArray, score: Score) -> Iterator[Candidate]:
         """Products of two or three columns: the best few, and all the pairs at once."""
         d, n = self._own.shape
-        factors = self._factors = self._factors or Factors(
-            np.vstack([self._columns, self._steps]), d
-        )
+        if self._factors is None:
+            self._factors = Factors(np.vstack([self._columns, self._steps]), d)
+        factors = self._factors
         gains, penalties = factors.gains(targets), factors.penalties
         surprises = score(gains, 1)
         for k in np.argsort(penalties - surprises)[: 2 * d].tolist():
@@ -151,8 +150,7 @@ class Dictionary:
         surprises = score(gains, ranks)
         for pair in np.argsort(-surprises.max(axis=1))[:d].tolist():
             own = surprises[pair].tolist()
-            first = i[pair]
-            second = j[pair]
+            first, second = i[pair], j[pair]
             penalty = 0 if self._spent_on_pairs[pair] else log(2 * len(i))
             build = partial(material.edges.corner, first, second, targets)
             yield Candidate(max(own[:3]), log(len(i) * n), ("corner", pair), build)
@@ -176,9 +174,8 @@ class Dictionary:
         yield Candidate(surprises[k], penalties[k], ("ridge", k), build, oblique=True)
         for k in ranked[distinct(directions[ranked])][:3]:
             build = partial(ridges.curve, directions[k])
-            yield Candidate(
-                surprises[k], penalties[k], ("ridge", k, basis.free), build, oblique=True
-            )
+            key = "ridge", k, basis.free
+            yield Candidate(surprises[k], penalties[k], key, build, oblique=True)
 
     def _own_curves(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, a slope or a curve of its own in every stratum."""
