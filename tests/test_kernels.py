@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import BSpline
 from scipy.stats import chisquare
 
-from smitest.designs.regression.splines import cubic_splines, explained
+from smitest.designs.regression.spline_terms import cubic_splines, explained
 from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.search import climbing

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...inputs.scaling import unit_rows
 from .ridges import REACH, Ridges, places_along, ridge_fit, turning
-from .splines import cubic_splines
+from .spline_terms import cubic_splines
 
 _INTERVALS = 5
 _MOST_CURVES = 6

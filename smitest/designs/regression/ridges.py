@@ -9,7 +9,7 @@ from ...inputs.scaling import unit_rows
 from ...kernels.rows import padded
 from ...kernels.sines import climb_twists
 from .basis import Basis
-from .splines import cubic_splines, explained
+from .spline_terms import cubic_splines, explained
 
 REACH = 3.5  # standard deviations that a curve spans
 _INTERVALS = 8

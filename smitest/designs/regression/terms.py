@@ -17,7 +17,7 @@ from ...inputs.scaling import unit_rows
 from .basis import Basis
 from .material import Factors, Material, places_of
 from .ridges import Ridges
-from .splines import cubic_splines, explained
+from .spline_terms import cubic_splines, explained
 
 Score = Callable[[NDArray, NDArray | int], NDArray]  # from gains and their ranks, to -log p
 _MOST_CELLS = 2**27  # of one group of terms: a gigabyte
