@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.labels import Groups
+from ...inputs.sample import varying_columns
 from ...inputs.scaling import normal_scores, rescale, unit_rows
 from ...inputs.seeds import fixed_stream
 from ...runtime.sharing import shared
@@ -230,7 +231,7 @@ def _median_sizes(rows: NDArray) -> NDArray:
 def _standard(columns: NDArray) -> NDArray:
     if not columns.size:
         return columns.T
-    columns = columns[:, (columns != columns[0]).any(axis=0)]
+    columns = columns[:, varying_columns(columns)]
     return unit_rows(rescale(columns, standardize=True).values.T.copy())
 
 

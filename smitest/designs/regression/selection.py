@@ -91,14 +91,11 @@ class Selector:
         self.shared |= trial.needed_by_both
         return True
 
-    def spare(self) -> int:
-        """The most functions that it could take."""
-        return int(self.basis.free - self._least_free)
-
     def room(self) -> int:
         """The most rough functions that it would take."""
         most = min(_MOST_ROUGH, _MOST_CELLS / 4 / self.basis.nobs)
-        return int(min(self.basis.free * _ROUGH_SHARE, self.spare(), most))
+        free = self.basis.free
+        return int(min(free * _ROUGH_SHARE, free - self._least_free, most))
 
     def take_generously(self, functions: NDArray, x: NDArray, y: NDArray) -> None:
         """Take leading `functions` on slight evidence, and far more of them than show it.

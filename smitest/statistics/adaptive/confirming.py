@@ -54,10 +54,10 @@ class Search(NamedTuple):
     @classmethod
     def run(cls, x: NDArray, y: NDArray, take_turns: TakeTurns) -> "Search | None":
         """None if there is nothing to search for, or to confirm on."""
-        if (
-            not has_slices(x, y)
-            or (turns := take_turns(rng := fixed_stream("search", x, y))) is None
-        ):
+        if not has_slices(x, y):
+            return None
+        rng = fixed_stream("search", x, y)
+        if (turns := take_turns(rng)) is None:
             return None
         searched, held = _split(turns, max(x.shape[1], y.shape[1]))
         if len(searched) == 0 or len(held) < _FEWEST_HELD:
