@@ -13,16 +13,12 @@ from ..inputs.sample import Sample, varying_columns
 from ..resampling.flips import Signs
 from ..runtime.sharing import shared
 from .plan import Nuisance, Plan, columns_of
-from .regression.fitting import Fitted, regress
+from .regression.fitting import Fitted, Regression, regress
 from .regression.multiplying import Adjustment
 from .strata import level_strata
 
 _COVARIATE_BYTES, _COLUMN_BYTES, _ROW_BYTES = 200, 200, 1500  # for each row, at the peak
-_INTRICATE = (
-    "x and y follow alike some curves in combinations of many covariates. Such curves are hard to "
-    "trace in full, and what is missed can make the p-value too small. Add any index that you know "
-    "of to given=."
-)
+_WORTH_A_NOTE = 0.5  # standard errors
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
@@ -67,8 +63,19 @@ def _regress_out(plan: Plan, nuisance: Nuisance) -> Plan:
         f"terms chosen from the data, and flips the signs of their products in "
         f"{n if units is None else units.max() + 1:,} {flipped}."
     )
-    scheme, notes = Signs(adjustment.n_units), (*plan.notes, note, *[_INTRICATE] * fit.intricate)
+    scheme, notes = Signs(adjustment.n_units), (*plan.notes, note, *_allowance_notes(fit))
     return replace(plan, adjustment=adjustment, scheme=scheme, notes=notes)
+
+
+def _allowance_notes(fit: Regression) -> list[str]:
+    allowed = fit.leftover.allowed.max() if fit.leftover else 0.0
+    if allowed * fit.basis.free**0.5 < _WORTH_A_NOTE:
+        return []
+    return [
+        "x and y follow alike some interactions of the covariates that are hard to trace in full. "
+        f"What is missed could correlate the residuals by up to {allowed:.2g}, so the test "
+        "discounts that much. It gains power if you add any index that you know of to given=."
+    ]
 
 
 def _in_place(side: Fitted, wanted: NDArray, kept: NDArray) -> NDArray:

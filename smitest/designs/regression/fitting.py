@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from ..occasions import even_steps
 from .basis import Basis
 from .cycles import cycle_terms
 from .joint import joint_curves
+from .leftover import Leftover, Shape, find_leftover
 from .material import Material
 from .selection import Selector
 from .terms import Dictionary
@@ -30,7 +32,6 @@ _INDICES = 2  # fitted means a side that serve as covariates themselves
 _ALIKE = 0.7  # the correlation of the sides' fitted means
 _CURVED_ALIKE = 0.5  # and of their curved parts
 _MANY_COLUMNS = 5  # from which rough functions cannot make up for a curve's wrong direction
-_DOUBTFUL_COLUMNS = 8  # from which several such curves were measured to inflate the level
 _SLIGHT = 3.0  # the F ratio below which a fitted mean is mostly noise
 
 
@@ -91,6 +92,11 @@ class _Side:
     def fitted(self) -> Fitted:
         return Fitted(*(a[self.left] for a in (self.raw, self.residuals, self.tied, self.scales)))
 
+    def shape(self, basis: Basis) -> Shape:
+        tamed, residuals = (self.means + self.pulled_in)[self.left], self.pulled_in[self.left]
+        spreads = np.sqrt(np.vecdot(residuals, residuals) / basis.free + 1e-300)
+        return Shape(tamed / spreads[:, None], self.fitted().scores())
+
     def shapes(self) -> NDArray:
         """The main features that the tests multiply."""
         fitted = self.fitted()
@@ -105,7 +111,7 @@ class Regression:
     x: Fitted
     y: Fitted
     kept: tuple[NDArray, NDArray]  # flags on the columns that are no function of the covariates
-    intricate: bool = False  # whether both sides follow oblique curves in many covariates
+    leftover: Leftover | None = None
 
 
 def regress(
@@ -135,24 +141,58 @@ def regress(
                 basis.extend(basis.novel(cycles))
     for side in sides if basis.free < free else ():
         side.refit(basis)
+    leftover = None
     if len(columns):
-        dictionary = _fit_means(selector, columns, sides)
+        material = shared("material", partial(Material, columns), [columns])
+        dictionary = _fit_means(selector, material, sides)
         if all(side.left.any() for side in sides):
-            # A row that the fit can follow has small residuals on both sides.
-            basis.extend(basis.novel(np.sqrt(1 - basis.leverages().clip(max=1))[None]))
-            dictionary.flattery.clear()
-            shapes = [side.shapes() for side in sides]
-            for _ in range(_MOST_ROUNDS):
-                if not selector.grow(dictionary, *shapes):
-                    break
+            if selector.starved:
+                raise _too_fine(basis.nobs)
+            _fit_shapes(selector, dictionary, sides)
+            leftover = _leftover(selector, material, sides, serial)
+    if leftover and leftover.hides_the_answer(basis.free):
+        raise _too_fine(basis.nobs)
     kept = sides[0].left, sides[1].left
-    return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept, selector.intricate)
+    return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept, leftover)
 
 
-def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dictionary:
-    """The fitted means so far join the covariates, since a link function or a spread follows them."""
+def _too_fine(nobs: int) -> ValueError:
+    return ValueError(
+        f"x and y both follow the covariates in finer detail than {nobs:,} rows can trace, so no "
+        "valid p-value can be given. Add the terms that you know of to given=, such as a season or "
+        "an index, or use more rows."
+    )
+
+
+def _fit_shapes(selector: Selector, dictionary: Dictionary, sides: list[_Side]) -> None:
     basis = selector.basis
-    material = shared("material", partial(Material, columns), [columns])
+    # A row that the fit can follow has small residuals on both sides.
+    basis.extend(basis.novel(np.sqrt(1 - basis.leverages().clip(max=1))[None]))
+    dictionary.flattery.clear()
+    shapes = [side.shapes() for side in sides]
+    for _ in range(_MOST_ROUNDS):
+        if not selector.grow(dictionary, *shapes):
+            break
+
+
+def _leftover(
+    selector: Selector, material: Material, sides: list[_Side], serial: bool
+) -> Leftover | None:
+    if not material.ridges:
+        return None
+    n = selector.basis.nobs
+    units = selector.clusters.codes if selector.clusters else None
+    if serial and units is None:
+        units = np.arange(n) // isqrt(n)
+    shapes = [side.shape(selector.basis) for side in sides]
+    return find_leftover(
+        shapes, selector.basis, selector.interactions, material.ridges.columns, units
+    )
+
+
+def _fit_means(selector: Selector, material: Material, sides: list[_Side]) -> Dictionary:
+    """The fitted means so far join the covariates, since a link function or a spread follows them."""
+    basis, columns = selector.basis, material.columns
     dictionary = Dictionary(material)
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
@@ -164,12 +204,6 @@ def _fit_means(selector: Selector, columns: NDArray, sides: list[_Side]) -> Dict
             break
     if len(columns) > 1 and all(side.left.any() for side in sides):
         _fit_texture(selector, material, sides)
-    if selector.starved and all(side.left.any() for side in sides):
-        raise ValueError(
-            f"x and y both follow the covariates in finer detail than {basis.nobs:,} rows can "
-            "trace, so no valid p-value can be given. Add the terms that you know of to given=, "
-            "such as a season, or use more rows."
-        )
     return dictionary
 
 
@@ -185,9 +219,9 @@ def _fit_texture(selector: Selector, material: Material, sides: list[_Side]) -> 
     if not (curved_alike or (real and likeness.max() > _ALIKE)):
         return
     i, j = np.unravel_index(likeness.argmax(), likeness.shape)
-    if material.ridges and selector.oblique and len(columns) >= _MANY_COLUMNS:
-        selector.intricate = len(columns) >= _DOUBTFUL_COLUMNS
-        oblique = np.vstack(selector.oblique)
+    curves = [taken.functions for taken in selector.interactions if taken.oblique]
+    if material.ridges and curves and len(columns) >= _MANY_COLUMNS:
+        oblique = np.vstack(curves)
         targets = [sides[0].without(oblique)[i], sides[1].without(oblique)[j]]
         clearest = max(targets, key=lambda target: np.linalg.norm(oblique @ target))
         terms, indices = joint_curves(material.ridges, clearest, selector.room())

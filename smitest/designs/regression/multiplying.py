@@ -1,7 +1,7 @@
 """Residualise features of x and of y, and multiply them into terms whose signs can be flipped."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ class Cleaned:
 
     rows: NDArray
     variances: NDArray  # the coordinates of the squared values in the basis
+    loadings: NDArray  # on the residuals in which a shared mean may be left, on each side
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,6 +44,7 @@ class Adjustment:
     def __init__(self, regression: Regression, units: NDArray | None, smooth: NDArray) -> None:
         basis = self._basis = regression.basis
         self.sides = {"x": regression.x, "y": regression.y}
+        self._leftover = regression.leftover
         self.units = None if units is None else Groups(units)
         own = basis.leverages()
         self._within = self._between = _restoring(own)
@@ -81,12 +83,14 @@ class Adjustment:
 
     def on_rows(self, features: Cleaned, used: NDArray) -> Cleaned:
         """The features, set to 0 where `used` is."""
-        return self._cleaned(features.rows * used)
+        kept = self._cleaned(features.rows * used)
+        return replace(kept, loadings=kept.loadings / np.sqrt(used.mean()))
 
     def products(
         self, x: Cleaned, y: Cleaned, pairs: NDArray, partners: NDArray | None = None
     ) -> Products:
         """Each row of x meets its own row of y, or that in `partners`, or none if that is -1."""
+        loadings = x.loadings[0], y.loadings[1]
         if partners is not None:
             y = self._cleaned(y.rows.take(partners, axis=2) * (partners >= 0))
         terms = np.empty((len(pairs), self.n_units))
@@ -97,11 +101,15 @@ class Adjustment:
         (observed, seen), (i, j) = totals.T, pairs.T
         expected = _CHANCE * (x.variances @ y.variances.T)[i, j]
         terms *= np.sqrt(np.maximum(expected / seen.clip(1e-200), 1))[:, None]
+        if self._leftover:
+            observed -= (loadings[0] * self._leftover.excused(partners) @ loadings[1].T)[i, j]
         return Products(observed, terms)
 
     def _cleaned(self, rows: NDArray) -> Cleaned:
         squares = (np.square(part[:, 0]) for part in self._in_parts(rows))
-        return Cleaned(rows, np.vstack(list(map(self._basis.coordinates, squares))))
+        variances = np.vstack(list(map(self._basis.coordinates, squares)))
+        ends = self._leftover[:2] if self._leftover else [rows[:0, 0]] * 2
+        return Cleaned(rows, variances, np.array([rows[:, 0] @ end.T for end in ends]))
 
     def _in_parts(self, rows: NDArray) -> Iterator[NDArray]:
         """So that the copies that NumPy makes stay small."""

@@ -37,14 +37,20 @@ class Trial(NamedTuple):
     needed_by_both: bool
 
 
+class Interaction(NamedTuple):
+    """Functions of several covariates at once, which were taken together."""
+
+    functions: NDArray
+    oblique: bool  # whether they run along a direction that was fitted
+
+
 class Selector:
     def __init__(self, basis: Basis, clusters: Groups | None, serial: bool) -> None:
         self.basis, self.clusters, self._serial = basis, clusters, serial
         self._least_free = max(_LEAST_FREE * basis.free, basis.free - _MOST_CELLS / basis.nobs)
         self.shared = False  # whether it has taken a term that both sides need
-        self.intricate = False  # whether they share oblique curves in many covariates
         self.starved = False  # whether the last round had no room for such a term
-        self.oblique: list[NDArray] = []  # the functions of the oblique curves that it has taken
+        self.interactions: list[Interaction] = []
         self._n_x, self._taken = 1, 0
 
     def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
@@ -86,8 +92,8 @@ class Selector:
         extend = self.basis.extend_locally if candidate.local else self.basis.extend
         extend(trial.functions)
         self._taken += 1
-        if candidate.oblique:
-            self.oblique.append(trial.functions)
+        if candidate.interacts:
+            self.interactions.append(Interaction(trial.functions, candidate.oblique))
         self.shared |= trial.needed_by_both
         return True
 

@@ -30,10 +30,15 @@ class Candidate(NamedTuple):
 
     surprise: float
     penalty: float
-    key: Hashable
+    key: tuple[Hashable, ...]  # its kind, and what tells it from others of that kind
     build: Callable[[], NDArray]
     local: bool = False  # whether each stratum gets its own copy
     oblique: bool = False  # whether it is a curve along a combination of the columns
+
+    @property
+    def interacts(self) -> bool:
+        """Whether its terms are functions of several columns at once."""
+        return self.oblique or self.key[0] in ("product", "pairs", "surface", "corner")
 
 
 class Dictionary:
@@ -127,7 +132,7 @@ class Dictionary:
                 # A product that stands out by itself is no reason to take them all.
                 faint = np.minimum(gains[:, group], _PLAIN_GAIN / n)
                 surprise = float(score(faint.sum(axis=1), len(group)))
-                yield Candidate(surprise, 1, name, partial(factors.build, group))
+                yield Candidate(surprise, 1, (name,), partial(factors.build, group))
 
     def _surfaces(self, targets: NDArray, score: Score) -> Iterator[Candidate]:
         """Polynomial surfaces in the best few pairs of columns, and low curves in all at once."""
@@ -137,7 +142,7 @@ class Dictionary:
             return
         low = polynomials[:, :4].reshape(-1, n)
         gains = np.square(targets @ low.T).sum(axis=1) / n
-        yield Candidate(float(score(gains, max(len(low) - d, 1))), 1, "curves", low.copy)
+        yield Candidate(float(score(gains, max(len(low) - d, 1))), 1, ("curves",), low.copy)
         flat = material.flat
         i, j = material.pairs
         corners = np.subtract(material.degrees, 1)
