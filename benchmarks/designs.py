@@ -152,7 +152,18 @@ def unseen():
 
 
 def oblique():
-    rates("x and y share", oblique_designs.NULLS, peer=True)
+    heading("x and y share", "rejected", "refused", "power", "KCI rejected")
+    for name, draw in oblique_designs.CASES.items():
+        null = repeat(partial(rejects, draw), TRIALS)
+        linked = repeat(partial(rejects, partial(draw, link=0.3)), TRIALS // 5)
+        small = len(draw(np.random.default_rng(0))[0]) <= 600
+        row(
+            name,
+            f"{(null == 1).mean():.3f}",
+            f"{np.isnan(null).mean():.2f}",
+            f"{(linked == 1).mean():.2f}",
+            f"{repeat(partial(kci_rejects, draw), 100).mean():.2f}" if small else "",
+        )
 
 
 def speed():

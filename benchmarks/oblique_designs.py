@@ -1,35 +1,65 @@
-"""Nulls in which x and y share curves along random combinations of many covariates."""
+"""Designs in which x and y share a mean in which many covariates interact.
+
+Each is ``draw(rng, link=0)``. The allowance for such means was calibrated on sums of curves and on
+networks, and not on the means in `OTHERS`.
+"""
 
 import numpy as np
 
 
-def shared_curves(n, d, count, curve):
-    def draw(rng):
-        z, directions = rng.standard_normal((n, d)), rng.standard_normal((d, count))
-        mean = curve(z @ (directions / np.linalg.norm(directions, axis=0))).sum(axis=1)
-        return *(mean + rng.standard_normal((2, n))), {"given": z}
+def sharing(n, d, mean_of):
+    def draw(rng, link=0.0):
+        z, (e, f) = rng.standard_normal((n, d)), rng.standard_normal((2, n))
+        mean = mean_of(z, rng)
+        return mean + e, mean + link * e + f, {"given": z}
 
     return draw
 
 
-CURVES = {
-    "square": lambda u: 0.6 * u**2,
-    "kink": np.abs,
-    "hinge": lambda u: u.clip(0),
-    "sigmoid": lambda u: np.tanh(1.5 * u + 0.7),
-    "wave": lambda u: np.cos(2 * u),
-}
-NULLS = {
-    f"{count} {name}{'s' * (count > 1)} in {d} columns, n = {n:,}": shared_curves(
-        n, d, count, CURVES[name]
-    )
-    for name, count, d, n in (
-        ("square", 1, 20, 500),
-        ("kink", 2, 15, 600),
-        ("kink", 2, 40, 1000),
-        ("hinge", 6, 8, 500),
-        ("sigmoid", 4, 10, 600),
-        ("sigmoid", 4, 20, 600),
-        ("wave", 3, 15, 1000),
-    )
+def indices(z, count, rng):
+    directions = rng.standard_normal((z.shape[1], count))
+    return z @ (directions / np.linalg.norm(directions, axis=0))
+
+
+def curves(count, curve):
+    return lambda z, rng: curve(indices(z, count, rng)).sum(axis=1)
+
+
+def network(z, rng):
+    for _ in range(2):
+        z = np.tanh(1.3 * indices(z / z.std(axis=0), 16, rng) + rng.normal(0, 0.5, 16))
+    return 1.5 * (mean := z @ rng.standard_normal(16)) / mean.std()
+
+
+def bumps(z, rng):
+    distances = np.square(z[:, None] - z[:8]).mean(axis=2)
+    return 1.5 * (mean := np.exp(-distances) @ rng.standard_normal(8)) / mean.std()
+
+
+def sigmoid(u):
+    return np.tanh(1.5 * u + 0.7)
+
+
+CALIBRATED = [
+    ("1 square", 20, 500, curves(1, lambda u: 0.6 * u**2)),
+    ("2 kinks", 15, 600, curves(2, np.abs)),
+    ("2 kinks", 40, 1000, curves(2, np.abs)),
+    ("6 hinges", 8, 500, curves(6, lambda u: u.clip(0))),
+    ("20 hinges", 10, 500, curves(20, lambda u: u.clip(0))),
+    ("4 sigmoids", 10, 600, curves(4, sigmoid)),
+    ("4 sigmoids", 20, 600, curves(4, sigmoid)),
+    ("3 waves", 15, 1000, curves(3, lambda u: np.cos(2 * u))),
+    ("a network", 6, 500, network),
+    ("a network", 20, 2000, network),
+    ("a network", 20, 300, network),
+]
+OTHERS = [
+    ("a product of 3 indices", 12, 800, lambda z, rng: indices(z, 3, rng).prod(axis=1)),
+    ("the largest of 5 indices", 10, 500, lambda z, rng: 2 * indices(z, 5, rng).max(axis=1)),
+    ("a corner of 2 indices", 8, 600, lambda z, rng: 2.0 * (indices(z, 2, rng) > 0).all(axis=1)),
+    ("8 bumps", 8, 500, bumps),
+]
+CASES = {
+    f"{name} in {d} columns, n = {n:,}": sharing(n, d, mean_of)
+    for name, d, n, mean_of in CALIBRATED + OTHERS
 }

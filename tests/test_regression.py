@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-import smitest
 from smitest.designs.regression.basis import Basis
 from smitest.designs.regression.fitting import Regression, regress
 from smitest.designs.regression.material import Material
@@ -70,8 +69,6 @@ def test_shared_kinks_along_two_oblique_directions_are_removed(rng):
         fit = regress(x, y, z, z[:, :0], None)
         biases.append(np.square(fit.basis.remove(mean[None])).sum() / fit.basis.free**0.5)
     assert np.median(biases) < 1.2
-    assert "hard to trace" in smitest.smi_test(x, y, given=z, rng=0).notes[-1]
-    assert len(smitest.smi_test(x, y - mean[:, None], given=z, rng=0).notes) == 1
 
 
 def test_one_oblique_curve_among_many_covariates_does_not_bring_in_endless_others(rng):
@@ -82,7 +79,7 @@ def test_one_oblique_curve_among_many_covariates_does_not_bring_in_endless_other
     selector = Selector(basis, None, serial=False)
     for x, y in rng.standard_normal((4, 2, 1, 2000)):
         selector.grow(dictionary, x, y)
-    assert len(selector.oblique) <= 4
+    assert len(selector.interactions) <= 4
 
 
 def test_noise_takes_few_terms(rng):

@@ -37,6 +37,10 @@ class Basis:
     def local_coordinates(self, values: NDArray, local: NDArray) -> list[NDArray]:
         return [self.strata.sums(values * term) for term in local] if self.strata else []
 
+    def clearest_mixtures(self, values: NDArray, count: int) -> NDArray:
+        """Up to `count` rows of orthonormal weights, for the mixtures that it explains most of."""
+        return np.linalg.svd(values @ self.dense.T, full_matrices=False).U[:, :count].T
+
     def novel(self, terms: NDArray) -> NDArray:
         """Orthonormal functions for the part of `terms` that lies outside the basis."""
         terms = self.remove(terms / np.sqrt(np.vecdot(terms, terms) + 1e-300)[:, None])

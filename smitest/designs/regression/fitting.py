@@ -23,6 +23,7 @@ from .terms import Dictionary
 from .texture import rough_functions
 
 _MOST_TARGETS = 16  # columns a side that choose the terms; of more, so many mixtures do
+_CLEAREST = 2  # mixtures that join them, where there are more columns
 _MOST_ROUNDS = 20  # of screening, in each stage
 _WILD = 6.0  # median absolute residuals, or four standard deviations of a normal law
 _ROBUST_STEPS = 8
@@ -85,17 +86,26 @@ class _Side:
         explained = self.means.var(axis=1) / max(basis.nobs - basis.free - 1, 1)
         return explained / (self.pulled_in.var(axis=1) / basis.free + 1e-300)
 
+    def targets(self, basis: Basis) -> NDArray:
+        """The residuals that choose the terms. What many columns share shows best in a mixture."""
+        if self.left.sum() <= _CLEAREST:
+            return _few(self.pulled_in)
+        values, residuals = self.in_noise_units(basis)
+        mixtures = basis.clearest_mixtures(values, _CLEAREST) @ residuals
+        return np.vstack([_few(self.pulled_in), mixtures])
+
+    def in_noise_units(self, basis: Basis) -> tuple[NDArray, NDArray]:
+        """The columns that are left, with their wild values pulled in; and their residuals."""
+        residuals = self.pulled_in[self.left]
+        spreads = np.sqrt(np.vecdot(residuals, residuals) / basis.free + 1e-300)[:, None]
+        return (self.means[self.left] + residuals) / spreads, residuals / spreads
+
     def without(self, functions: NDArray) -> NDArray:
         """A few standardised residuals, as they would be had the basis lacked those functions."""
         return unit_rows(_few(self.pulled_in + self.means @ functions.T @ functions))
 
     def fitted(self) -> Fitted:
         return Fitted(*(a[self.left] for a in (self.raw, self.residuals, self.tied, self.scales)))
-
-    def shape(self, basis: Basis) -> Shape:
-        tamed, residuals = (self.means + self.pulled_in)[self.left], self.pulled_in[self.left]
-        spreads = np.sqrt(np.vecdot(residuals, residuals) / basis.free + 1e-300)
-        return Shape(tamed / spreads[:, None], self.fitted().scores())
 
     def shapes(self) -> NDArray:
         """The main features that the tests multiply."""
@@ -184,7 +194,9 @@ def _leftover(
     units = selector.clusters.codes if selector.clusters else None
     if serial and units is None:
         units = np.arange(n) // isqrt(n)
-    shapes = [side.shape(selector.basis) for side in sides]
+    shapes = [
+        Shape(side.in_noise_units(selector.basis)[0], side.fitted().scores()) for side in sides
+    ]
     return find_leftover(
         shapes, selector.basis, selector.interactions, material.ridges.columns, units
     )
@@ -197,7 +209,7 @@ def _fit_means(selector: Selector, material: Material, sides: list[_Side]) -> Di
     for _ in range(_MOST_ROUNDS):
         dictionary.use_indices(_indices(columns, sides, basis))
         free = basis.free
-        again = selector.grow(dictionary, *(_few(s.pulled_in) for s in sides))
+        again = selector.grow(dictionary, *(side.targets(basis) for side in sides))
         for side in sides if basis.free < free else ():
             side.refit(basis)
         if not again:

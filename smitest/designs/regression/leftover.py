@@ -1,9 +1,9 @@
 """Allow for the part of a shared mean that the regression has missed.
 
 Interactions of many covariates cannot be traced in full. What is left of them on both sides looks
-like a correlation of the residuals. Two signs show how much may be left: the shared interactions
-that were only just found, and residuals that still agree between neighbours in the covariates. The
-weights of the two were calibrated on random networks and ridge functions.
+like a correlation of the residuals. Two signs show how much may be left: the number of such terms
+that both sides have needed, and residuals that still agree between neighbours in the covariates.
+The weights of the two were calibrated on random networks and sums of ridge functions.
 """
 
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ from .basis import Basis
 from .selection import Interaction
 
 _MOST_PAIRS = 16  # of mixtures of the columns
-_FAINT_WEIGHT = 0.23
-_RESOLVED = 20.0  # an F ratio well above this hints at no fainter terms
-_NEIGHBOUR_WEIGHT = 0.19  # for each covariate, and each standard error of agreement
+_TERMS_WEIGHT = 0.45
+_SEARCH_GAIN = 1.5  # of a direction that is fitted to noise, for each covariate
+_NEIGHBOUR_WEIGHT = 0.33  # for each covariate, and each standard error of agreement
 _BY_CHANCE = 1.5  # standard errors of agreement
-_GROSS, _TELLING = 4.0, 2.0  # standard errors of correlation: excused, and beyond that
+_GROSS = 4.0  # standard errors of correlation, beyond which an allowance is only a rough guide
 _FEWEST_COLUMNS = 4  # in which directions from the centre tell neighbours apart
 _MOST_COMPARED, _AT_ONCE = 2**28, 2**16  # pairs of rows
 _TINY = 1e-300
@@ -47,10 +47,10 @@ class Leftover(NamedTuple):
         return np.vecdot(self.x, y).clip(0, self.allowed)
 
     def hides_the_answer(self, free: int) -> bool:
-        """Whether it may be all of a plain correlation. Then it distorts the residuals' shapes too."""
+        """Whether it is gross, and no correlation stands out far beyond it."""
         excused = self.excused()
         beyond = np.vecdot(self.x, self.y) - excused
-        return bool(excused.max() * sqrt(free) > _GROSS and beyond.max() * sqrt(free) < _TELLING)
+        return bool(excused.max() > max(_GROSS / sqrt(free), beyond.max()))
 
 
 def find_leftover(
@@ -63,12 +63,14 @@ def find_leftover(
     """`whitened` holds the covariates. The rows of one of the `units` may have alike errors."""
     (x_means, x), (y_means, y) = _canonical_pairs(sides, basis)
     d = len(whitened)
-    faint = _faint_terms(x_means, y_means, np.vecdot(x, y), interactions, d)
-    errors = _FAINT_WEIGHT * d * faint**2 / basis.free  # standard errors of a correlation
+    errors = np.zeros(len(x))  # standard errors of a correlation
+    if interactions:
+        terms = _shared_terms(x_means, y_means, np.vecdot(x, y), interactions, d)
+        errors += _TERMS_WEIGHT * d * terms**2 / basis.free
     if d >= _FEWEST_COLUMNS:
         errors += _NEIGHBOUR_WEIGHT * d * _neighbours_agree(x, y, basis, whitened, units)
-    kept = errors > 0
-    return Leftover(x[kept], y[kept], errors[kept] / sqrt(basis.free)) if kept.any() else None
+    allowed, kept = (errors / sqrt(basis.free)).clip(max=1), errors > 0
+    return Leftover(x[kept], y[kept], allowed[kept]) if kept.any() else None
 
 
 def _canonical_pairs(sides: Sequence[Shape], basis: Basis) -> list[tuple[NDArray, NDArray]]:
@@ -81,8 +83,8 @@ def _canonical_pairs(sides: Sequence[Shape], basis: Basis) -> list[tuple[NDArray
 def _whitened(side: Shape, basis: Basis) -> tuple[NDArray, NDArray]:
     values, residuals = side.values, basis.remove(side.scores)
     residuals /= np.sqrt(np.vecdot(residuals, residuals) + _TINY)[:, None]
-    if len(values) > _MOST_PAIRS:  # keep the mixtures that follow the covariates most
-        mixes = np.linalg.svd(basis.coordinates(values), full_matrices=False).U[:, :_MOST_PAIRS].T
+    if len(values) > _MOST_PAIRS:
+        mixes = basis.clearest_mixtures(values, _MOST_PAIRS)
         values, residuals = mixes @ values, mixes @ residuals
     variances, vectors = np.linalg.eigh(residuals @ residuals.T)
     kept = variances > 1e-6
@@ -90,20 +92,23 @@ def _whitened(side: Shape, basis: Basis) -> tuple[NDArray, NDArray]:
     return mixes @ values, mixes @ residuals
 
 
-def _faint_terms(
+def _shared_terms(
     x: NDArray, y: NDArray, correlations: NDArray, interactions: list[Interaction], d: int
 ) -> NDArray:
-    """For each pair, about how many terms both sides need, and show only faintly."""
-    count = np.zeros(len(x))
+    """For each pair, about how many terms both sides need. One curve by itself counts for none."""
+    count, total, largest_curve = np.zeros((3, len(x)))
     for functions, oblique in interactions:
-        searched = d if oblique else 0  # the degrees of freedom of a direction
         a, b, rank = x @ functions.T, y @ functions.T, len(functions)
-        squares = np.vecdot(a, a), np.vecdot(b, b)
-        # A true link would carry so much of one side's terms, and of fitted noise, to the other.
-        shared = np.vecdot(a, b) - correlations * (np.maximum(*squares) + searched)
-        gain = np.sqrt(squares[0] * squares[1]) + _TINY
-        count += (rank + searched) * shared.clip(0) / gain / (1 + gain / (_RESOLVED * rank))
-    return count
+        searched = d if oblique else 0  # the degrees of freedom of a direction
+        sizes = np.vecdot(a, a), np.vecdot(b, b)
+        # A true link makes the sides' noise alike, and carries some of one's mean to the other.
+        shared = (np.vecdot(a, b) - correlations * rank).clip(0)
+        carried = correlations * ((1 - correlations) * np.maximum(*sizes) + _SEARCH_GAIN * searched)
+        likeness = (shared - carried).clip(0) / np.sqrt(sizes[0] * sizes[1] + _TINY)
+        count += (rank + searched) * likeness**2
+        total += shared
+        largest_curve = np.maximum(largest_curve, shared * oblique)
+    return count * np.sqrt(1 - largest_curve / (total + _TINY))
 
 
 def _neighbours_agree(

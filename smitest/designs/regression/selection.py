@@ -38,7 +38,7 @@ class Trial(NamedTuple):
 
 
 class Interaction(NamedTuple):
-    """Functions of several covariates at once, which were taken together."""
+    """Functions of all the covariates at once, which were taken together."""
 
     functions: NDArray
     oblique: bool  # whether they run along a direction that was fitted

@@ -37,8 +37,8 @@ class Candidate(NamedTuple):
 
     @property
     def interacts(self) -> bool:
-        """Whether its terms are functions of several columns at once."""
-        return self.oblique or self.key[0] in ("product", "pairs", "surface", "corner")
+        """Whether its terms are functions of all the columns at once."""
+        return self.oblique or self.key == ("pairs",)
 
 
 class Dictionary:
