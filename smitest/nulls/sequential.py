@@ -84,10 +84,8 @@ class Stages:
                 break
             tests = np.flatnonzero(waiting)
             thresholds = statistic.least_to_reach(observed[tests])
-            while done < size:
-                null = np.sort(resample(statistic, scheme, rng, min(size - done, _AT_ONCE)).tested)
-                hits[tests] += len(null) - np.searchsorted(null, thresholds)
-                done += len(null)
+            hits[tests] += _count_hits(statistic, scheme, rng, size - done, thresholds)
+            done = size
             ended = (hits[tests] >= self.stop_after) | (size == self.sizes[-1])
             ended |= (hits[tests] == 0) & (size == self.enough)
             chances = self._chance(np.where(ended, hits[tests], self.stop_after - 1), size)
@@ -105,3 +103,17 @@ class Stages:
         room = np.maximum(more - hits, 1)
         beyond = np.exp(betaln(room + self.enough + 1, hits + 1) - betaln(room, hits + 1))
         return plain + beyond * (hits < more) / (1 + self.enough)
+
+
+def _count_hits(
+    statistic: Statistic, scheme: Scheme, rng: np.random.Generator, size: int, thresholds: NDArray
+) -> NDArray:
+    """How many of `size` resamples reach each threshold, at a cost that is not their product."""
+    order = np.argsort(thresholds)
+    ordered, reaching = thresholds[order], np.zeros(len(order) + 1, np.int64)
+    for done in range(0, size, _AT_ONCE):
+        null = np.sort(resample(statistic, scheme, rng, min(size - done, _AT_ONCE)).tested)
+        np.add.at(reaching, np.searchsorted(ordered, null, side="right"), 1)
+    hits = np.empty(len(order), np.int64)
+    hits[order] = size - np.cumsum(reaching[:-1])
+    return hits

@@ -19,8 +19,8 @@ from .selection import Interaction
 _MOST_PAIRS = 16  # of mixtures of the columns
 _TERMS_WEIGHT = 0.45
 _SEARCH_GAIN = 1.5  # of a direction that is fitted to noise, for each covariate
-_NEIGHBOUR_WEIGHT = 0.33  # for each covariate, and each standard error of agreement
-_BY_CHANCE = 1.5  # standard errors of agreement
+_NEIGHBOUR_WEIGHT = 0.4  # for each covariate, and each standard error of agreement
+_BY_CHANCE = 2.0  # standard errors of agreement
 _GROSS = 4.0  # standard errors of correlation, beyond which an allowance is only a rough guide
 _FEWEST_COLUMNS = 4  # in which directions from the centre tell neighbours apart
 _MOST_COMPARED, _AT_ONCE = 2**28, 2**16  # pairs of rows
