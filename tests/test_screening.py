@@ -8,6 +8,7 @@ from statsmodels.stats.multitest import multipletests, multitest_alias
 
 import smitest
 from smitest import screen
+from smitest.nulls import sequential
 from smitest.nulls.sequential import Count, Stages
 from smitest.resampling.statistic import Scores, Statistic
 
@@ -195,6 +196,14 @@ def test_staged_p_values_are_valid_and_nearly_exact():
     assert len(levels) > 8
     assert (shares <= levels + 0.006).all()
     assert (shares >= 0.9 * levels - 0.002).all()
+
+
+def test_hits_are_counted_alike_in_any_batches(rng, monkeypatch):
+    thresholds, null = rng.random(30).repeat(2), Uniform().draw(np.random.default_rng(1), 500)
+    thresholds[7] = null.ravel()[3]
+    monkeypatch.setattr(sequential, "_AT_ONCE", 64)
+    hits = sequential._count_hits(Uniform(), Uniform(), np.random.default_rng(1), 500, thresholds)
+    assert list(hits) == [np.sum(null >= threshold) for threshold in thresholds]
 
 
 def test_rows_give_the_kind_and_direction(rng):

@@ -108,6 +108,7 @@ class Refitted(Adapter):
         self._refit, self._strata = refit, strata
         self._ascending = sort_columns(observed[None], "y").rows[0]
         self.cost += self.nobs * row_cost
+        self.observes_identity = False
 
     def observe(self) -> Scores:
         return self._inner.observe()

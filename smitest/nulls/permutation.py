@@ -48,7 +48,7 @@ class Permutation:
         self, statistic: Statistic, plan: Plan, rng: np.random.Generator, most: int
     ) -> Outcome:
         stop_after, progress = self._settings.stop_after, self._settings.progress
-        if statistic.abreast > 1 and not (stop_after or plan.refit):
+        if statistic.abreast > 1 and statistic.observes_identity and not stop_after:
             # The observed order takes one lane, where alone it would cost as much as all of them.
             scheme = Preceded(statistic.identity(), plan.scheme)
             both = resample(statistic, scheme, rng, most + 1, progress=progress)

@@ -40,6 +40,7 @@ class Statistic:
     cost: float  # nanoseconds for one resample, roughly
     cells = 0  # numbers that one resample holds in memory, if more than `nobs`
     abreast = 1  # resamples that take no longer than one
+    observes_identity = True  # whether the observed value is that of the resample `identity`
     rounding = 1e-11  # values closer than this, times 1 + their size, count as equal
     components: Mapping[str, str] = {}  # what each column of ``parts["component"]`` sees
 
@@ -87,7 +88,7 @@ class Adapter(Statistic):
 
     def __init__(self, inner: Statistic) -> None:
         self._inner, self.nobs, self.cost = inner, inner.nobs, inner.cost
-        self.abreast = inner.abreast
+        self.abreast, self.observes_identity = inner.abreast, inner.observes_identity
         self.rounding, self.components, self.cells = inner.rounding, inner.components, inner.cells
 
     def tail_beyond(self, observed: float, null: NDArray) -> float:

@@ -160,7 +160,7 @@ def regress(
                 raise _too_fine(basis.nobs)
             _fit_shapes(selector, dictionary, sides)
             leftover = _leftover(selector, material, sides, serial)
-    if leftover and leftover.hides_the_answer(basis.free):
+    if leftover and leftover.hides_the_answer():
         raise _too_fine(basis.nobs)
     kept = sides[0].left, sides[1].left
     return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept, leftover)
@@ -190,16 +190,12 @@ def _leftover(
 ) -> Leftover | None:
     if not material.ridges:
         return None
-    n = selector.basis.nobs
+    basis = selector.basis
     units = selector.clusters.codes if selector.clusters else None
-    if serial and units is None:
-        units = np.arange(n) // isqrt(n)
-    shapes = [
-        Shape(side.in_noise_units(selector.basis)[0], side.fitted().scores()) for side in sides
-    ]
-    return find_leftover(
-        shapes, selector.basis, selector.interactions, material.ridges.columns, units
-    )
+    if serial and units is None:  # rows that are near in time
+        units = np.arange(basis.nobs) // isqrt(basis.nobs)
+    shapes = (Shape(side.in_noise_units(basis)[0], side.fitted().scores()) for side in sides)
+    return find_leftover(shapes, basis, selector.interactions, material.ridges.columns, units)
 
 
 def _fit_means(selector: Selector, material: Material, sides: list[_Side]) -> Dictionary:

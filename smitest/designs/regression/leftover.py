@@ -6,7 +6,7 @@ that both sides have needed, and residuals that still agree between neighbours i
 The weights of the two were calibrated on random networks and sums of ridge functions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from math import sqrt
 from typing import NamedTuple
 
@@ -20,8 +20,7 @@ _MOST_PAIRS = 16  # of mixtures of the columns
 _TERMS_WEIGHT = 0.45
 _SEARCH_GAIN = 1.5  # of a direction that is fitted to noise, for each covariate
 _NEIGHBOUR_WEIGHT = 0.4  # for each covariate, and each standard error of agreement
-_BY_CHANCE = 2.0  # standard errors of agreement
-_GROSS = 4.0  # standard errors of correlation, beyond which an allowance is only a rough guide
+_BY_CHANCE = 2.0  # standard errors
 _FEWEST_COLUMNS = 4  # in which directions from the centre tell neighbours apart
 _MOST_COMPARED, _AT_ONCE = 2**28, 2**16  # pairs of rows
 _TINY = 1e-300
@@ -40,29 +39,38 @@ class Leftover(NamedTuple):
     x: NDArray
     y: NDArray
     allowed: NDArray
+    plain: float  # a correlation that chance would hardly give to any pair
 
     def excused(self, partners: NDArray | None = None) -> NDArray:
         """The part of each pair's correlation that is no evidence of a link."""
         y = self.y if partners is None else self.y[:, partners] * (partners >= 0)
         return np.vecdot(self.x, y).clip(0, self.allowed)
 
-    def hides_the_answer(self, free: int) -> bool:
-        """Whether it is gross, and no correlation stands out far beyond it."""
+    def hides_the_answer(self) -> bool:
+        """Whether it excuses a plain correlation, with none far beyond. So large, it is only a guess."""
         excused = self.excused()
         beyond = np.vecdot(self.x, self.y) - excused
-        return bool(excused.max() > max(_GROSS / sqrt(free), beyond.max()))
+        return bool(excused.max() > max(self.plain, beyond.max()))
 
 
 def find_leftover(
-    sides: Sequence[Shape],
+    sides: Iterable[Shape],
     basis: Basis,
     interactions: list[Interaction],
     whitened: NDArray,
     units: NDArray | None,
 ) -> Leftover | None:
     """`whitened` holds the covariates. The rows of one of the `units` may have alike errors."""
-    (x_means, x), (y_means, y) = _canonical_pairs(sides, basis)
     d = len(whitened)
+    if not interactions and d < _FEWEST_COLUMNS:
+        return None
+    (x_means, x), (y_means, y) = (_whitened(side, basis) for side in sides)
+    plain = (sqrt(len(x)) + sqrt(len(y)) + _BY_CHANCE) / sqrt(basis.free)
+    # In canonical pairs, each residual correlates with one other alone.
+    left, _, right = np.linalg.svd(x @ y.T, full_matrices=False)
+    x_means, x = left.T @ x_means, left.T @ x
+    y_means, y = right @ y_means, right @ y
+
     errors = np.zeros(len(x))  # standard errors of a correlation
     if interactions:
         terms = _shared_terms(x_means, y_means, np.vecdot(x, y), interactions, d)
@@ -70,17 +78,11 @@ def find_leftover(
     if d >= _FEWEST_COLUMNS:
         errors += _NEIGHBOUR_WEIGHT * d * _neighbours_agree(x, y, basis, whitened, units)
     allowed, kept = (errors / sqrt(basis.free)).clip(max=1), errors > 0
-    return Leftover(x[kept], y[kept], allowed[kept]) if kept.any() else None
-
-
-def _canonical_pairs(sides: Sequence[Shape], basis: Basis) -> list[tuple[NDArray, NDArray]]:
-    """Each side's values and residuals, mixed so that each residual correlates with one other."""
-    x, y = (_whitened(side, basis) for side in sides)
-    left, _, right = np.linalg.svd(x[1] @ y[1].T, full_matrices=False)
-    return [(left.T @ x[0], left.T @ x[1]), (right @ y[0], right @ y[1])]
+    return Leftover(x[kept], y[kept], allowed[kept], plain) if kept.any() else None
 
 
 def _whitened(side: Shape, basis: Basis) -> tuple[NDArray, NDArray]:
+    """Mixtures of the values, and of their residuals, in which those are orthonormal."""
     values, residuals = side.values, basis.remove(side.scores)
     residuals /= np.sqrt(np.vecdot(residuals, residuals) + _TINY)[:, None]
     if len(values) > _MOST_PAIRS:

@@ -108,7 +108,7 @@ class Adjustment:
     def _cleaned(self, rows: NDArray) -> Cleaned:
         squares = (np.square(part[:, 0]) for part in self._in_parts(rows))
         variances = np.vstack(list(map(self._basis.coordinates, squares)))
-        ends = self._leftover[:2] if self._leftover else [rows[:0, 0]] * 2
+        ends = (self._leftover.x, self._leftover.y) if self._leftover else [rows[:0, 0]] * 2
         return Cleaned(rows, variances, np.array([rows[:, 0] @ end.T for end in ends]))
 
     def _in_parts(self, rows: NDArray) -> Iterator[NDArray]:
