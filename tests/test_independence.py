@@ -135,7 +135,9 @@ def test_components_name_the_kind_and_the_columns(rng, link, component, words):
     found = smi_test(x, y, rng=0)
     row = found.components.loc[component]
     assert (row["pvalue"], row["x_columns"], row["y_columns"]) == (0.001, ("b",), ("s",))
-    assert f"Main finding: {words}" in str(smi_test(x["b"], y["s"], rng=0).summary())
+    alone = str(smi_test(x["b"], y["s"], rng=0).summary())
+    assert f"Main finding: {words}" in alone and "carried" not in alone
+    assert "carried by b in x." in " ".join(str(smi_test(x, y["s"], rng=0).summary()).split())
     assert (found.components["pvalue"] >= found.pvalue).all()
 
 

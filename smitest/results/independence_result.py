@@ -305,10 +305,11 @@ class IndependenceResult(Frozen):
             return []
         if (main := self._main) is None:
             return [f"No single kind of dependence stands out at the {NAMING_LEVEL} level."]
-        x, y = ", ".join(main.x_columns), ", ".join(main.y_columns)
-        finding = (
-            f"Main finding: {main.sees}"
-            + f", carried by {x} in x and {y} in y" * bool(x and y)
-            + "."
+        sides = {"x": main.x_columns, "y": main.y_columns}
+        carriers = " and ".join(
+            f"{', '.join(columns)} in {side}"
+            for side, columns in sides.items()
+            if columns and (len(columns) > 1 or tuple(columns) != self.data.variables[side])
         )
+        finding = f"Main finding: {main.sees}" + f", carried by {carriers}" * bool(carriers) + "."
         return [finding + self._trend * (main is self._components[0])]
