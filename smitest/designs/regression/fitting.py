@@ -14,6 +14,7 @@ from ...inputs.seeds import fixed_stream
 from ...runtime.sharing import shared
 from ..occasions import even_steps
 from .basis import Basis
+from .cliffs import take_cliffs
 from .cycles import cycle_terms
 from .joint import joint_curves
 from .leftover import Leftover, Shape, find_leftover
@@ -100,6 +101,11 @@ class _Side:
         spreads = np.sqrt(np.vecdot(residuals, residuals) / basis.free + 1e-300)[:, None]
         return (self.means[self.left] + residuals) / spreads, residuals / spreads
 
+    def clearest(self, basis: Basis) -> NDArray:
+        """The mixtures of the columns that follow the covariates most, in units of their noise."""
+        values, _ = self.in_noise_units(basis)
+        return basis.clearest_mixtures(values, _MOST_TARGETS) @ values
+
     def without(self, functions: NDArray) -> NDArray:
         """A few standardised residuals, as they would be had the basis lacked those functions."""
         return unit_rows(_few(self.pulled_in + self.means @ functions.T @ functions))
@@ -149,8 +155,7 @@ def regress(
             cycles = cycle_terms(steps, *(_few(side.pulled_in) for side in sides), shared=False)
             if 0 < 3 * len(cycles) < basis.free:
                 basis.extend(basis.novel(cycles))
-    for side in sides if basis.free < free else ():
-        side.refit(basis)
+    _refit(sides, basis, free)
     leftover = None
     if len(columns):
         material = shared("material", partial(Material, columns), [columns])
@@ -164,6 +169,13 @@ def regress(
         raise _too_fine(basis.nobs)
     kept = sides[0].left, sides[1].left
     return Regression(basis, sides[0].fitted(), sides[1].fitted(), kept, leftover)
+
+
+def _refit(sides: list[_Side], basis: Basis, free: int) -> None:
+    """If the basis has grown since it had `free` degrees of freedom."""
+    if basis.free < free:
+        for side in sides:
+            side.refit(basis)
 
 
 def _too_fine(nobs: int) -> ValueError:
@@ -206,11 +218,14 @@ def _fit_means(selector: Selector, material: Material, sides: list[_Side]) -> Di
         dictionary.use_indices(_indices(columns, sides, basis))
         free = basis.free
         again = selector.grow(dictionary, *(side.targets(basis) for side in sides))
-        for side in sides if basis.free < free else ():
-            side.refit(basis)
+        _refit(sides, basis, free)
         if not again:
             break
     if len(columns) > 1 and all(side.left.any() for side in sides):
+        if selector.non_additive:
+            free = basis.free
+            take_cliffs(selector, material, *(side.clearest(basis) for side in sides))
+            _refit(sides, basis, free)
         _fit_texture(selector, material, sides)
     return dictionary
 

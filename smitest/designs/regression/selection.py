@@ -51,6 +51,7 @@ class Selector:
         self.shared = False  # whether it has taken a term that both sides need
         self.starved = False  # whether the last round had no room for such a term
         self.interactions: list[Interaction] = []
+        self.non_additive: list[NDArray] = []  # the functions of two or more columns that it took
         self._n_x, self._taken = 1, 0
 
     def grow(self, dictionary: Dictionary, x: NDArray, y: NDArray) -> bool:
@@ -92,6 +93,8 @@ class Selector:
         extend = self.basis.extend_locally if candidate.local else self.basis.extend
         extend(trial.functions)
         self._taken += 1
+        if not candidate.additive:
+            self.non_additive.append(trial.functions)
         if candidate.interacts:
             self.interactions.append(Interaction(trial.functions, candidate.oblique))
         self.shared |= trial.needed_by_both

@@ -34,6 +34,7 @@ class Candidate(NamedTuple):
     build: Callable[[], NDArray]
     local: bool = False  # whether each stratum gets its own copy
     oblique: bool = False  # whether it is a curve along a combination of the columns
+    additive: bool = False  # whether each of its terms is a function of one column
 
     @property
     def interacts(self) -> bool:
@@ -97,7 +98,8 @@ class Dictionary:
             # A column that is known to matter is refined readily: what is left of it is bias.
             penalty = 0 if self.spent[j] and j < len(self._own) else log(2 * d)
             fitted = j > len(self._own)  # the fitted means follow the columns and their radius
-            yield Candidate(surprises[j, best], penalty, ("curve", j, best), build, oblique=fitted)
+            key, own = ("curve", j, best), j < len(self._own)
+            yield Candidate(surprises[j, best], penalty, key, build, oblique=fitted, additive=own)
 
     def _jumps(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
         """For each column, the sharpest step; and the best few kinks."""
@@ -109,7 +111,7 @@ class Dictionary:
         for j, place in enumerate(places):
             build = partial(edges.step, j, place)
             penalty = log(d * edges.cuts[j].sum() + 1)
-            yield Candidate(surprises[j], penalty, ("jump", j, place), build)
+            yield Candidate(surprises[j], penalty, ("jump", j, place), build, additive=True)
         # Smooth terms absorb most of a kink, so it is judged by what they have left of it.
         left = basis.nobs - np.square(basis.coordinates(kinks)).sum(axis=1)
         surprises = score(np.square(targets @ kinks.T) / left.clip(1e-4 * basis.nobs), 1)
@@ -126,13 +128,15 @@ class Dictionary:
         surprises = score(gains, 1)
         for k in np.argsort(penalties - surprises)[: 2 * d].tolist():
             key = "product", factors.rows[k], factors.columns[k]
-            yield Candidate(surprises[k], penalties[k], key, partial(factors.build, [k]))
+            build, square = partial(factors.build, [k]), factors.rows[k] == factors.columns[k] < d
+            yield Candidate(surprises[k], penalties[k], key, build, additive=square)
         for name, group in factors.groups.items():
             if d > 1 and len(group) <= min(n / 3, _MOST_CELLS / n):
                 # A product that stands out by itself is no reason to take them all.
                 faint = np.minimum(gains[:, group], _PLAIN_GAIN / n)
                 surprise = float(score(faint.sum(axis=1), len(group)))
-                yield Candidate(surprise, 1, (name,), partial(factors.build, group))
+                build = partial(factors.build, group)
+                yield Candidate(surprise, 1, (name,), build, additive=name == "squares")
 
     def _surfaces(self, targets: NDArray, score: Score) -> Iterator[Candidate]:
         """Polynomial surfaces in the best few pairs of columns, and low curves in all at once."""
@@ -142,7 +146,8 @@ class Dictionary:
             return
         low = polynomials[:, :4].reshape(-1, n)
         gains = np.square(targets @ low.T).sum(axis=1) / n
-        yield Candidate(float(score(gains, max(len(low) - d, 1))), 1, ("curves",), low.copy)
+        surprise = float(score(gains, max(len(low) - d, 1)))
+        yield Candidate(surprise, 1, ("curves",), low.copy, additive=True)
         flat = material.flat
         i, j = material.pairs
         corners = np.subtract(material.degrees, 1)
@@ -196,7 +201,8 @@ class Dictionary:
             surprises = score(np.cumsum(gains, axis=0).T, ranks)
             best = surprises.argmax()
             build = terms[: best + 1].copy
-            yield Candidate(surprises[best], log(d), ("own", j, best), build, local=True)
+            key = "own", j, best
+            yield Candidate(surprises[best], log(d), key, build, local=True, additive=True)
 
 
 def _surface(a: NDArray, b: NDArray) -> NDArray:
