@@ -15,6 +15,7 @@ from .ridges import ridge_fit
 _THRESHOLDS = np.linspace(0.04, 0.96, 24)  # quantiles of a score, at which a climb may start
 _STEEPNESS = 2, 2, 4, 4, 8, 8, 16, 16  # in each step, for each standard deviation of the score
 _FIRST_STEEPNESS = np.array([2, 8], np.float32)  # the second tells apart jumps that lie close
+_WORTH_CLIMBING = 12.0  # a start's squared z-score
 _FINER = 4
 _DAMPINGS = 0.03, 0.5
 _ROWS_IN_DOUBT = 3  # for each weight of a boundary
@@ -58,7 +59,9 @@ def fit_boundary(
     features: NDArray, rows: slice, guides: NDArray, target: NDArray, beside: Basis
 ) -> Boundary:
     """From a score like one of the guides. They, the target and the basis are on those `rows`."""
-    weights, first = _start(features[:, rows], guides, target, beside)
+    weights, first, gain = _start(features[:, rows], guides, target, beside)
+    if gain * beside.free <= _WORTH_CLIMBING * (target @ target):
+        return Boundary(features, weights)
     schedule = np.maximum(_STEEPNESS, first)
     return _climb(Boundary(features, weights), rows, target, beside, schedule)
 
@@ -91,8 +94,8 @@ def _climb(
 
 def _start(
     features: NDArray, guides: NDArray, target: NDArray, beside: Basis
-) -> tuple[NDArray, float]:
-    """The weights and steepness of the best sigmoid of a score that follows one of the guides."""
+) -> tuple[NDArray, float, float]:
+    """The weights, steepness and gain of the best sigmoid of a score that follows one of the guides."""
     starts = guides @ features.T
     starts[:, 0] = 0
     starts /= np.linalg.norm(starts, axis=1, keepdims=True) + 1e-300
@@ -105,7 +108,7 @@ def _start(
     gains = np.square(flat @ target.astype(np.float32)) / sizes
     level, place, best = np.unravel_index(gains.argmax(), steps.shape[:-1])
     starts[best, 0] = -thresholds[place, best]
-    return starts[best], float(_FIRST_STEEPNESS[level])
+    return starts[best], float(_FIRST_STEEPNESS[level]), float(gains.max())
 
 
 def _fit_step(sigmoid: NDArray, target: NDArray, beside: Basis) -> tuple[NDArray, float, NDArray]:

@@ -74,6 +74,8 @@ class _Search:
         curves = material.polynomials[:, : min(_DEGREE, n // _ROWS_A_TERM // d)]
         self._everywhere = target
         self._aside = [ridges.columns, *curves]
+        if d <= _MOST_FOR_QUADRICS and 3 * d * d < n:
+            self._aside.append(_pairs(ridges.columns))
         self._beside = self._basis_on(rows)
 
     def best(self, room: int) -> Boundary | None:
@@ -126,8 +128,7 @@ def _kinds(
         side = np.sign(_fold(columns[:, ridges.steering], target, slope) @ columns)
         yield as_features(np.vstack([columns, side, side * columns])), None
     if d <= _MOST_FOR_QUADRICS:
-        products = [a * b for a, b in combinations_with_replacement(columns, 2)]
-        quadric = as_features(np.vstack([columns, products]))
+        quadric = as_features(np.vstack([columns, _pairs(columns)]))
         yield quadric, None
         yield quadric, _spheres(columns[:, ridges.steering])
     if d in _WINDING_DEGREES:
@@ -146,6 +147,10 @@ def _spheres(columns: NDArray) -> NDArray:
     """Squared distances from the centre, and from points around it."""
     radius, shifts = np.square(columns).sum(axis=0), 2 * _OFF_CENTRE * columns
     return np.vstack([radius, radius + shifts, radius - shifts])
+
+
+def _pairs(columns: NDArray) -> NDArray:
+    return np.array([a * b for a, b in combinations_with_replacement(columns, 2)])
 
 
 def _products(polynomials: NDArray, most: int) -> NDArray:
