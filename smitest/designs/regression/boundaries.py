@@ -1,4 +1,4 @@
-"""Fit a jump across a plane, a fold or a quadric in the covariates.
+"""Fit a jump across the boundary at which a weighted sum of features is 0.
 
 A sigmoid of a score is made ever steeper while its boundary is moved, by Levenberg and Marquardt's
 method.
@@ -16,13 +16,13 @@ _THRESHOLDS = np.linspace(0.04, 0.96, 24)  # quantiles of a score, at which a cl
 _STEEPNESS = 2, 2, 4, 4, 8, 8, 16, 16  # in each step, for each standard deviation of the score
 _FIRST_STEEPNESS = np.array([2, 8], np.float32)  # the second tells apart jumps that lie close
 _WORTH_CLIMBING = 12.0  # a start's squared z-score
-_FINER = 4
+_FINER = 4  # times the steepness that keeps as many rows on the slope, however many there are
 _DAMPINGS = 0.03, 0.5
 _ROWS_IN_DOUBT = 3  # for each weight of a boundary
 
 
 class Boundary(NamedTuple):
-    """It lies where the score, a weighted sum of the features, is 0. The first feature is 1."""
+    """It lies where the score is 0. The features are as `as_features` gives them."""
 
     features: NDArray
     weights: NDArray
@@ -46,6 +46,7 @@ class Boundary(NamedTuple):
 
 
 def count_terms(features: NDArray) -> int:
+    """Of a boundary with those features."""
     return 3 + 2 * len(features)
 
 
@@ -95,7 +96,7 @@ def _climb(
 def _start(
     features: NDArray, guides: NDArray, target: NDArray, beside: Basis
 ) -> tuple[NDArray, float, float]:
-    """The weights, steepness and gain of the best sigmoid of a score that follows one of the guides."""
+    """The weights, steepness and gain of the best sigmoid of a score like one of the guides."""
     starts = guides @ features.T
     starts[:, 0] = 0
     starts /= np.linalg.norm(starts, axis=1, keepdims=True) + 1e-300

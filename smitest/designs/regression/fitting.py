@@ -113,6 +113,11 @@ class _Side:
     def fitted(self) -> Fitted:
         return Fitted(*(a[self.left] for a in (self.raw, self.residuals, self.tied, self.scales)))
 
+    def sizes(self, basis: Basis) -> NDArray:
+        """Those of a few residuals' normal scores, in units of their noise."""
+        sizes = _few(np.abs(self.fitted().scores()))
+        return sizes / basis.remove(sizes).std(axis=1, keepdims=True).clip(1e-6)
+
     def shapes(self) -> NDArray:
         """The main features that the tests multiply."""
         fitted = self.fitted()
@@ -163,7 +168,7 @@ def regress(
         if all(side.left.any() for side in sides):
             if selector.starved:
                 raise _too_fine(basis.nobs)
-            _fit_shapes(selector, dictionary, sides)
+            _fit_shapes(selector, material, dictionary, sides)
             leftover = _leftover(selector, material, sides, serial)
     if leftover and leftover.hides_the_answer():
         raise _too_fine(basis.nobs)
@@ -186,8 +191,10 @@ def _too_fine(nobs: int) -> ValueError:
     )
 
 
-def _fit_shapes(selector: Selector, dictionary: Dictionary, sides: list[_Side]) -> None:
-    basis = selector.basis
+def _fit_shapes(
+    selector: Selector, material: Material, dictionary: Dictionary, sides: list[_Side]
+) -> None:
+    basis, earlier = selector.basis, len(selector.non_additive)
     # A row that the fit can follow has small residuals on both sides.
     basis.extend(basis.novel(np.sqrt(1 - basis.leverages().clip(max=1))[None]))
     dictionary.flattery.clear()
@@ -195,6 +202,8 @@ def _fit_shapes(selector: Selector, dictionary: Dictionary, sides: list[_Side]) 
     for _ in range(_MOST_ROUNDS):
         if not selector.grow(dictionary, *shapes):
             break
+    if material.ridges and (smooth := selector.non_additive[earlier:]):
+        take_cliffs(selector, material, np.vstack(smooth), *(side.sizes(basis) for side in sides))
 
 
 def _leftover(
@@ -223,8 +232,8 @@ def _fit_means(selector: Selector, material: Material, sides: list[_Side]) -> Di
             break
     if len(columns) > 1 and all(side.left.any() for side in sides):
         if selector.non_additive:
-            free = basis.free
-            take_cliffs(selector, material, *(side.clearest(basis) for side in sides))
+            free, smooth = basis.free, np.vstack(selector.non_additive)
+            take_cliffs(selector, material, smooth, *(side.clearest(basis) for side in sides))
             _refit(sides, basis, free)
         _fit_texture(selector, material, sides)
     return dictionary
