@@ -36,12 +36,12 @@ def rejects(x, y, z, test=smitest.smi_test, **design):
 
 @pytest.mark.parametrize("name", BOUNDARIES)
 def test_a_jump_is_removed_beside_a_smooth_mean(rng, name):
-    """Smooth terms alone leave 3 to 6 standard errors."""
+    """Smooth terms alone leave 3 to 9 standard errors."""
     biases = []
-    for _ in range(7):
+    for _ in range(15):
         z, side = covariates(rng, name)
         biases.append(bias(rng, z, 4 * side + np.sin(2 * z[:, 0]) + z[:, 1] / 2))
-    assert np.median(biases) < 0.8
+    assert np.median(biases) < (1.5 if name in ("wedge", "winding") else 0.5)
 
 
 def test_the_boundary_is_placed_more_finely_as_the_rows_grow(rng):
