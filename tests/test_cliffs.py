@@ -88,9 +88,14 @@ def test_the_level_holds_where_the_spread_jumps(rng):
     assert count <= 5
 
 
-def test_a_smooth_interaction_takes_no_jump(rng, monkeypatch):
-    z, noise = rng.standard_normal((500, 3)), rng.standard_normal((2, 500, 1))
-    x, y = z[:, :1] * z[:, 1:2] + noise
-    free = regress(x, y, z, z[:, :0], None).basis.free
+@pytest.mark.parametrize("d", [3, 8])
+@pytest.mark.parametrize("link", [0, 2])
+def test_a_smooth_interaction_seldom_takes_a_jump(rng, monkeypatch, d, link):
+    def free(z, e, f):
+        x, y = z[:, :1] * z[:, 1:2] + [e, f + link * e]
+        return regress(x, y, z, z[:, :0], None).basis.free
+
+    draws = [(rng.standard_normal((500, d)), *rng.standard_normal((2, 500, 1))) for _ in range(8)]
+    searched = [free(*draw) for draw in draws]
     monkeypatch.setattr("smitest.designs.regression.fitting.take_cliffs", lambda *_: None)
-    assert regress(x, y, z, z[:, :0], None).basis.free == free
+    assert np.not_equal(searched, [free(*draw) for draw in draws]).sum() <= 2

@@ -13,6 +13,7 @@ from .material import Material
 from .ridges import Ridges
 
 _MOST_FOR_QUADRICS = 6  # columns, which have 21 squares and products
+_MOST_PAIRS = 80  # squares and products of 12 columns
 _WINDING_DEGREES = {2: 5, 3: 3}  # of a boundary in so many columns, which then has about 20 weights
 _MANY_ROWS, _CLEAR_DEVIANCE = 2000, 50.0  # from which a boundary is sharpened
 _CLIP = 4.0  # standard deviations
@@ -41,7 +42,7 @@ class BoundarySearch:
 
         most_terms = n // _ROWS_A_TERM
         self._aside = [ridges.columns, *material.polynomials[:, : min(_DEGREE, most_terms // d)]]
-        if d <= _MOST_FOR_QUADRICS and d * (d + 1) // 2 < most_terms:
+        if d * (d + 1) // 2 < min(most_terms, _MOST_PAIRS):  # lest a wedge pass for a product
             self._aside.append(_pairs(ridges.columns))
         self.beside = self._basis_on(rows)
 

@@ -15,7 +15,7 @@ from .selection import Selector
 
 _SHARED_GAIN = 10.0  # of smooth terms, in noise variances, from which a jump is sought
 _MOST_TRIES, _MOST_MISSES = 8, 2
-_LEAST_DEVIANCE = 4.0
+_LEAST_DEVIANCE, _DEVIANCE_BY_CHANCE = 4.0, 30.0
 _CONFIRMED = 2.5  # standard errors
 _GENTLE = 1.5, 3.0  # steepness, for each standard deviation of a score
 
@@ -39,13 +39,16 @@ def take_cliffs(
     kept = np.vstack([Basis(None, basis.nobs).novel(material.columns), smooth])
     target, other = basis.remove(pair) + pair @ kept.T @ kept
 
+    # A true link makes the sides' noise alike, so that one would confirm the other's chance finds.
+    likeness = _z_score(basis.remove(pair), 1) ** 2
+    least_deviance = _LEAST_DEVIANCE + _DEVIANCE_BY_CHANCE * likeness
     search, misses = BoundarySearch(material, target, guide=pair[0]), 0
     for _ in range(_MOST_TRIES):
         if not (boundary := search.best(selector.room())):
             return
         needed = _z_score(basis.remove(np.array([boundary.steps()[1], other])), basis.free)
         confirmed = max(needed, _sharpness(search, boundary, other)) > _CONFIRMED
-        if confirmed and boundary.deviance > _LEAST_DEVIANCE:
+        if confirmed and boundary.deviance > least_deviance:
             basis.extend(basis.novel(boundary.terms()))
         elif (misses := misses + 1) == _MOST_MISSES:
             return
