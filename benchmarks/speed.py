@@ -6,7 +6,6 @@ Usage: speed.py [tests designs others screens estimates busy floors agreement en
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 
 import dcor
@@ -226,9 +225,10 @@ def screens():
         ("given 3 covariates", x[:, 1:1001], y + z[:, 0], {"given": z}),
     ):
         smitest.screen(columns[:, :40], target, **options, **QUIET)
-        began = time.perf_counter()
-        count = len(smitest.screen(columns, target, **options, **QUIET)._reject)
-        own = 1e3 * (time.perf_counter() - began) / count
+        width = columns.shape[1]
+        count, runs = (width * (width - 1) // 2, 1) if target is None else (width, 3)
+        call = partial(smitest.screen, columns, target, **options, **QUIET)
+        own = 1e3 * seconds(call, runs, warm=False) / count
         peer = ms(mutual_info_regression, np.nan_to_num(columns[:, :100]), y[: len(columns)]) / 100
         row(name, f"{count:,}", own, peer, peer / own)
 
