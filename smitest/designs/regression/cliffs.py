@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .basis import Basis
-from .boundaries import Boundary
 from .boundary_search import BoundarySearch
 from .material import Material
 from .selection import Selector
@@ -21,13 +20,13 @@ _GENTLE = 1.5, 3.0  # steepness, for each standard deviation of a score
 
 
 def take_cliffs(
-    selector: Selector, material: Material, smooth: NDArray, x: NDArray, y: NDArray
+    selector: Selector, material: Material, taken: list[NDArray], x: NDArray, y: NDArray
 ) -> None:
     """Extend the basis by the jumps that x and y share. Their rows are in units of their noise.
 
-    Such a jump shows first in `smooth`: the functions of several columns that the basis has taken.
+    Such a jump shows first in `taken`: smooth functions of several columns, in the basis.
     """
-    basis = selector.basis
+    basis, smooth = selector.basis, np.vstack(taken)
     left, shared_gains, right = np.linalg.svd((x @ smooth.T) @ (y @ smooth.T).T)
     if shared_gains[0] < _SHARED_GAIN:
         return
@@ -46,8 +45,9 @@ def take_cliffs(
     for _ in range(_MOST_TRIES):
         if not (boundary := search.best(selector.room())):
             return
-        needed = _z_score(basis.remove(np.array([boundary.steps()[1], other])), basis.free)
-        confirmed = max(needed, _sharpness(search, boundary, other)) > _CONFIRMED
+        step_and_other = np.array([boundary.steps()[1], other])
+        needed = _z_score(basis.remove(step_and_other), basis.free)
+        confirmed = max(needed, _sharpness(search, boundary.score, step_and_other)) > _CONFIRMED
         if confirmed and boundary.deviance > least_deviance:
             basis.extend(basis.novel(boundary.terms()))
         elif (misses := misses + 1) == _MOST_MISSES:
@@ -55,11 +55,11 @@ def take_cliffs(
         search.set_aside(boundary)
 
 
-def _sharpness(search: BoundarySearch, boundary: Boundary, values: NDArray) -> float:
-    """By how many standard errors a jump fits those values better than a gentle sigmoid."""
-    rows, beside, score = search.rows, search.beside, boundary.score
+def _sharpness(search: BoundarySearch, score: NDArray, step_and_values: NDArray) -> float:
+    """By how many standard errors a score's step fits the values better than a gentle sigmoid."""
+    rows, beside = search.rows, search.beside
     gentle = beside.novel(np.tanh(np.outer(_GENTLE, score[rows] / (score.std() + 1e-300))))
-    pair = beside.remove(np.array([boundary.steps()[1], values])[:, rows])
+    pair = beside.remove(step_and_values[:, rows])
     return _z_score(pair - pair @ gentle.T @ gentle, beside.free)
 
 

@@ -202,8 +202,8 @@ def _fit_shapes(
     for _ in range(_MOST_ROUNDS):
         if not selector.grow(dictionary, *shapes):
             break
-    if material.ridges and (smooth := selector.non_additive[earlier:]):
-        take_cliffs(selector, material, np.vstack(smooth), *(side.sizes(basis) for side in sides))
+    if material.ridges and (taken := selector.non_additive[earlier:]):
+        take_cliffs(selector, material, taken, *(side.sizes(basis) for side in sides))
 
 
 def _leftover(
@@ -232,8 +232,8 @@ def _fit_means(selector: Selector, material: Material, sides: list[_Side]) -> Di
             break
     if len(columns) > 1 and all(side.left.any() for side in sides):
         if selector.non_additive:
-            free, smooth = basis.free, np.vstack(selector.non_additive)
-            take_cliffs(selector, material, smooth, *(side.clearest(basis) for side in sides))
+            free, taken = basis.free, selector.non_additive
+            take_cliffs(selector, material, taken, *(side.clearest(basis) for side in sides))
             _refit(sides, basis, free)
         _fit_texture(selector, material, sides)
     return dictionary

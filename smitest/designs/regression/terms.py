@@ -95,10 +95,10 @@ class Dictionary:
         for j, best in enumerate(surprises.argmax(axis=1).tolist()):
             scale, intervals = kinds.scales[best], kinds.intervals(best)
             build = partial(cubic_splines, self._places[j, scale], intervals)
-            # A column that is known to matter is refined readily: what is left of it is bias.
-            penalty = 0 if self.spent[j] and j < len(self._own) else log(2 * d)
-            fitted = j > len(self._own)  # the fitted means follow the columns and their radius
             key, own = ("curve", j, best), j < len(self._own)
+            # A column that is known to matter is refined readily: what is left of it is bias.
+            penalty = 0 if self.spent[j] and own else log(2 * d)
+            fitted = j > len(self._own)  # the fitted means follow the columns and their radius
             yield Candidate(surprises[j, best], penalty, key, build, oblique=fitted, additive=own)
 
     def _jumps(self, targets: NDArray, basis: Basis, score: Score) -> Iterator[Candidate]:
