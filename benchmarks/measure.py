@@ -10,7 +10,6 @@ from joblib import Parallel, delayed
 
 from smitest import pipeline, smi_test
 from smitest.designs import make_plan
-from smitest.inputs.options import read_options
 from smitest.runtime.threads import thread_limit
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -43,7 +42,7 @@ def repeat(trial, count, seed=0):
 
 def bound(x, y, **options):
     """The statistic that `smi_test` would resample, and its method."""
-    settings = read_options(smi_test, {"rng": 0, "progress": False, **options})
+    _, _, settings = pipeline.read_call(smi_test, x, y, {"rng": 0, "progress": False, **options})
     sample = pipeline.read(x, y, settings)
     method = pipeline.choose_statistic("smi", sample, settings)(
         settings, make_plan(sample, settings)

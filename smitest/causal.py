@@ -9,7 +9,6 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from numpy.typing import NDArray
 
 from .api.independence import smi_test
-from .designs import LABELS
 from .inputs.options import read_options
 from .inputs.sample import warn
 from .pipeline import read
@@ -44,7 +43,7 @@ class ConditionalTest(CIT_Base):
         if "given" in options:
             raise TypeError("causal-learn chooses what is given; add the covariates to the data.")
         # Faulty data or options fail here, so that a later refusal is of one test alone.
-        read(data, data[:, 0], read_options(smi_test, self._options, LABELS))
+        read(data, data[:, 0], read_options(smi_test, self._options))
         smi_test(data[:, 0], data[:, -1], **self._options)
         described = repr(
             sorted((name, np.ravel(value).tolist()) for name, value in self._options.items())

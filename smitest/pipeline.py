@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .designs import LABELS, Design, make_plan
+from .designs import DESIGNS, REGISTERED, Design, make_plan
+from .designs.duplicates import distinct
 from .designs.plan import Plan
 from .inputs.checks import check_choice
 from .inputs.formulas import read_sides
 from .inputs.labels import read_time
-from .inputs.options import Settings, read_options
+from .inputs.options import Extensions, Settings, read_options
 from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns, warn
 from .inputs.seeds import fixed_stream, stream
 from .inputs.tables import Layout, read_table
@@ -25,21 +26,26 @@ from .resampling.statistic import Statistic
 from .resampling.tails import null_curve
 from .results.excerpt import Excerpt, Names
 from .results.independence_result import NAMING_LEVEL, Component, IndependenceResult, Lag
-from .runtime.sharing import shared
 from .runtime.threads import TWO_THREAD_CELLS, side_by_side, thread_limit
 from .statistics import STATISTICS
 from .statistics.method import Method
 
 _PILOT_RESAMPLES = 64  # enough for a median and a scale
-_RECENT_CELLS = 2**18  # of the targets that a screen keeps prepared
+
+
+def extensions_of(options: Mapping[str, Any]) -> tuple[Extensions, dict[str, Any]]:
+    """Those that a worker's call was sent with, or else those registered here; and its options."""
+    rest = dict(options)
+    return rest.pop("extensions", None) or Extensions(dict(REGISTERED), dict(STATISTICS)), rest
 
 
 def read_call(
     function: Any, x: Any, y: Any, options: Mapping[str, Any], needs_y: bool = True
 ) -> tuple[Any, Any, Settings]:
     """The x, y and settings of a public function's call."""
-    x, y, rest = read_sides(x, y, options, LABELS, needs_y)
-    return x, y, read_options(function, rest, LABELS)
+    extensions, options = extensions_of(options)
+    x, y, rest = read_sides(x, y, options, extensions.labels, needs_y)
+    return x, y, read_options(function, rest, extensions)
 
 
 def read(x: Any, y: Any, settings: Settings) -> Sample:
@@ -52,21 +58,22 @@ def read_blocks(arguments: dict[str, Any], settings: Settings) -> Sample:
         arguments["z"] = read_table(settings.given, "z", indicators=False)
     if settings.time is not None:
         arguments["time"] = read_time(settings.time)
-    labels = {name: data for name in LABELS if (data := getattr(settings, name)) is not None}
-    return read_sample(arguments, missing=settings.missing, labels=labels)
+    dated = settings.time_series is not False and "clusters" not in settings.labels
+    return read_sample(arguments, missing=settings.missing, labels=settings.labels, dated=dated)
 
 
 def once_read(settings: Settings, **changes: Any) -> Settings:
     """Without the user's labels and covariates, which a sample holds from then on."""
-    return Settings(**vars(settings) | dict.fromkeys([*LABELS, "given", "time"]) | changes)
+    return replace(settings, labels={}, given=None, time=None, **changes)
 
 
 def choose_statistic(test: str | type[Method], sample: Sample, settings: Settings) -> type[Method]:
     """The method of that name; "smi" leaves the choice to the option `estimator`."""
+    statistics = settings.extensions.statistics
     if test == "smi":
-        test = check_choice("estimator", settings.estimator, STATISTICS)
+        test = check_choice("estimator", settings.estimator, statistics)
     if not isinstance(test, type):
-        test = STATISTICS[check_choice("test", test, ["smi", *STATISTICS])]
+        test = statistics[check_choice("test", test, ["smi", *statistics])]
     test.check(settings, sample.nobs)
     return test
 
@@ -75,22 +82,25 @@ def run_tests(
     names: Sequence[str | type[Method]],
     sample: Sample,
     settings: Settings,
-    designs: Iterable[Design] | None = None,
+    designs: Iterable[Design] = DESIGNS,
     claim: str = "",
 ) -> list[IndependenceResult]:
     """Run the named statistics on the same rows and the same resamples.
 
     `claim` states the null hypothesis, where "x and y are independent" would not.
     """
+    described = sample.describe()
+    sample = distinct(sample, settings)
     methods = [choose_statistic(n, sample, settings) for n in names]
     null = choose_null(settings)
     with thread_limit(settings.n_jobs):
         plan = make_plan(sample, settings, designs)
-        columns = Names(*(_varying_names(sample[r], getattr(plan, r)) for r in "xy"))
+        columns = _tested_names(plan, sample)
         plan, used = plan.varying(), len(plan.rows)
+        unused = sample.nobs - used + (sample.n_copies or 0)
         notes = (*plan.notes, *map(warn, _constant_sides(plan, sample)))
         results = []
-        for method in (build(settings, plan) for build in methods):
+        for method in (build(settings, plan.tested(build.symmetric)) for build in methods):
             statistic = None if plan.constant else bind(method)
             result = IndependenceResult(
                 test=method.title,
@@ -100,19 +110,19 @@ def run_tests(
                 hypothesis=claim + plan.proviso if claim else plan.hypothesis,
                 exact=plan.exact and null.exact,
                 seed=settings.rng,
-                data=replace(sample.describe(), nobs=used, n_unused=sample.nobs - used),
+                data=replace(described, nobs=used, n_unused=unused),
                 notes=notes,
                 _smi_scope=plan.scope,
             )
             if statistic:
                 outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
-                result = _with_outcome(result, outcome, statistic, method, sample, columns)
+                result = _with_outcome(result, outcome, statistic, method, plan, sample, columns)
             del statistic  # its memory is needed for the next
             results.append(replace(result, _smi=method.smi(result.statistic)))
     return results
 
 
-def bind(method: Method, y_side: Any = None) -> Statistic:
+def bind(method: Method) -> Statistic:
     """The method's statistic on its plan's values, at each of the plan's lags."""
     plan = method.plan
     if adjustment := plan.adjustment:
@@ -120,19 +130,17 @@ def bind(method: Method, y_side: Any = None) -> Statistic:
         multipliers = (partial(adjustment.products, partners=p) for p in plan.partners or [None])
         each = [method.flip(x, y, multiply) for multiply in multipliers]
     else:
-        statistic = _bind_to_orders(method, y_side)
+        statistic = _bind_to_orders(method)
         each = [Shifted(statistic, partners) for partners in plan.partners] or [statistic]
     return Lagged(each) if plan.lags else each[0]
 
 
-def _bind_to_orders(method: Method, y_side: Any) -> Statistic:
+def _bind_to_orders(method: Method) -> Statistic:
     plan = method.plan
     x, y = (plan.x, "x", plan.y.shape[1]), (plan.y, "y", plan.x.shape[1])
     if plan.refit:  # a refit moves residuals between strata, so they are not centred within those
         y_side = type(method)(method.settings, replace(plan, strata=None)).prepare(*y)
         statistic = plan.refit(method.bind(method.prepare(*x), y_side))
-    elif y_side is not None:
-        statistic = method.bind(method.prepare(*x), y_side)
     else:
         statistic = method.bind(
             *side_by_side(method.prepare, (x, y), min(plan.x.size, plan.y.size) >= TWO_THREAD_CELLS)
@@ -167,7 +175,8 @@ class Screener:
         dated = "time" in self.shared.roster and self.settings.time_series is None
         return not (self.shared.labels or len(self.shared.blocks) > 2 or timed or dated)
 
-    def plan(self, x: NDArray, y: NDArray) -> Plan:
+    def plan(self, x: NDArray, y: NDArray, keeps_rows: bool = False) -> Plan:
+        """That of the single test; or if `keeps_rows`, on the rows and sides in the screen's order."""
         rows = complete_in(x, y)
         if rows.sum() < MIN_ROWS:
             raise ValueError(f"fewer than {MIN_ROWS} complete rows")
@@ -176,25 +185,26 @@ class Screener:
             "x": Block.of(x[rows], sample["x"].layout),
             "y": Block.of(y[rows], sample["y"].layout),
         }
-        return make_plan(replace(sample, blocks=sample.blocks | pair), self.settings).varying()
+        sample = replace(
+            sample, blocks=pair | {k: b for k, b in sample.blocks.items() if k not in pair}
+        )
+        sample = distinct(sample, self.settings, reorder=not keeps_rows)
+        return make_plan(sample, self.settings).varying()
 
     def bind(self, plan: Plan) -> Statistic:
-        """Consecutive tests mostly have one target, so it is prepared once for them."""
-        method = self.method(self.settings, plan)
-        width = plan.x.shape[1]
-        if plan.adjustment:
-            return bind(method)
-        prepare = partial(method.prepare, plan.y, "y", width)
-        most = 1 if method.heavy else _RECENT_CELLS // plan.y.size
-        return bind(method, shared("target", prepare, [plan.y, plan.strata, np.array(width)], most))
+        return bind(self.method(self.settings, plan))
 
 
 def complete_in(x: NDArray, y: NDArray) -> NDArray:
     return ~(np.isnan(x).any(axis=1) | np.isnan(y).any(axis=1))
 
 
-def _varying_names(block: Block, values: NDArray) -> list[str]:
-    return [name for name, kept in zip(block.names, varying_columns(values), strict=True) if kept]
+def _tested_names(plan: Plan, sample: Sample) -> Names:
+    x, y = (
+        replace(sample[role], columns=sample[role].columns[varying_columns(getattr(plan, role))])
+        for role in "xy"
+    )
+    return Names(x.names, y.names, (np.argsort(x.columns), np.argsort(y.columns)))
 
 
 def _constant_sides(plan: Plan, sample: Sample) -> tuple[str, ...]:
@@ -212,10 +222,11 @@ def _with_outcome(
     outcome: Outcome,
     statistic: Statistic,
     method: Method,
+    plan: Plan,
     sample: Sample,
     names: Names,
 ) -> IndependenceResult:
-    plan, components, carriers, lags = method.plan, [], {}, []
+    components, carriers, lags = [], {}, []
     if statistic.components:
         pvalues = outcome.adjusted("component", statistic)
         named = [
@@ -223,6 +234,8 @@ def _with_outcome(
         ]
         with thread_limit(1):
             carriers = statistic.carriers(statistic.identity(), named) if named else {}
+        if method.plan is not plan:
+            carriers = {name: (x, y) for name, (y, x) in carriers.items()}
         figures = zip(
             outcome.observed.parts["component"][0].tolist(), pvalues.tolist(), strict=True
         )
@@ -232,11 +245,11 @@ def _with_outcome(
     if plan.lags:
         values = statistic.report(outcome.observed.parts["lag"][0])
         lags = list(map(Lag, plan.lags, values, outcome.adjusted("lag", statistic)))
-    partners, scope = None, plan.scope
+    best, scope = None, plan.scope
     if lags:
         best = int(np.argmax([lag.statistic for lag in lags]))
-        partners, scope = plan.partners[best], f", at lag {lags[best].lag}{scope}"
-    excerpt = Excerpt.of(plan, names, partners, method.settings, sample)
+        scope = f", at lag {lags[best].lag}{scope}"
+    excerpt = Excerpt.of(plan, names, best, method.settings, sample)
     return replace(
         result,
         statistic=statistic.report(outcome.observed.tested).item(),

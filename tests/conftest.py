@@ -59,7 +59,5 @@ def run_page():
         exec("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)), variables)
         return SimpleNamespace(**variables)
 
-    labels = list(designs.LABELS)
-    with patch.dict(designs.DESIGNS), patch.dict(statistics.STATISTICS):
+    with patch.dict(designs.REGISTERED), patch.dict(statistics.STATISTICS):
         yield run
-    designs.LABELS[:] = labels

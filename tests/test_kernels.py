@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import BSpline
-from scipy.stats import chisquare
+from scipy.stats import chisquare, rankdata
 
 from smitest.designs.regression.spline_terms import cubic_splines, explained
 from smitest.estimators import measures
@@ -15,7 +15,9 @@ from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.search import climbing
 from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
+from smitest.inputs.canonical import signatures
 from smitest.inputs.labels import crossed
+from smitest.inputs.ranking import min_ranks, sort_columns, untie
 from smitest.inputs.scaling import rescale
 from smitest.kernels import cells, evidence, scanning, sines, splines
 from smitest.kernels.distances import distance_products
@@ -272,9 +274,44 @@ def test_distance_products(rng, law, n):
 @given(generators, st.integers(1, 40))
 def test_related_orders(rng, n):
     x, y, (_, first, last) = (some_orders(rng, n) for _ in range(3))
-    pairs, out = rng.integers(3, size=(5, 2), dtype=np.int32), np.empty((5, n), np.int32)
-    relate_orders(x, y, pairs, first, last, out)
-    assert_array_equal(out, [last[y[j][x[i][first]]] for i, j in pairs])
+    out = np.empty((3, n), np.int32)
+    relate_orders(x, y, first, last, out)
+    assert_array_equal(out, [last[places[rows[first]]] for rows, places in zip(x, y, strict=True)])
+
+
+@given(generators, st.integers(1, 40), st.integers(1, 60))
+def test_ties_are_broken_alike_in_any_order_of_rows_or_sides(rng, n, levels):
+    def ranks_met(x, y):
+        x_ranks, y_ranks = min_ranks(x[:, None]), min_ranks(y[:, None])
+        assert_array_equal(x_ranks, rankdata(x, "min") - 1)
+        (x_rows,), (y_places,) = untie(x_ranks[None], y_ranks[None])
+        assert_array_equal(x[x_rows], np.sort(x))
+        assert_array_equal(y, np.sort(y)[y_places])
+        return y_places[x_rows]
+
+    (x, y), rows = rng.integers(levels, size=(2, n)), rng.permutation(n)
+    assert_array_equal(ranks_met(x, y), ranks_met(x[rows], y[rows]))
+    assert_array_equal(np.sort(ranks_met(x, y)), np.arange(n))
+
+
+def test_broken_ties_leave_independent_sides_independent(rng):
+    x, y = (sort_columns(rng.integers(2, size=(2000, 30)))[1] for _ in "xy")
+    x_rows, y_places = untie(x, y, np.arange(2000, dtype=np.int32).repeat(2).reshape(-1, 2))
+    met = np.take_along_axis(y_places, x_rows, axis=1)
+    assert np.mean(np.abs(np.diff(met)) == 1) == pytest.approx(2 / 30, abs=0.004)
+    assert np.corrcoef(np.tile(np.arange(30), 2000), met.ravel())[0, 1] == pytest.approx(
+        0, abs=0.015
+    )
+
+
+@given(generators, st.integers(2, 30), st.integers(1, 9))
+def test_signatures(rng, n, d):
+    values = rng.standard_normal((n, d))
+    places = (values - values.min(axis=0)) / np.ptp(values, axis=0)
+    rows = np.mean(places**2, axis=1)
+    expected = rows, np.mean(places * (places + rows[:, None]), axis=0)
+    for found, wanted in zip(signatures(values * 1e300), expected, strict=True):
+        assert_allclose(found, wanted, atol=1e-9)
 
 
 @given(generators, st.integers(20, 90), st.integers(1, 3))

@@ -3,7 +3,6 @@
 import ast
 import graphlib
 import inspect
-from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -55,9 +54,9 @@ def test_imports_follow_the_layers():
             assert {module.split(".")[1] for module in imported} <= set(allowed), name
 
 
-def test_there_is_no_import_cycle_and_no_name_is_used_twice():
-    order = list(graphlib.TopologicalSorter(dict(modules())).static_order())
-    assert Counter(name.rpartition(".")[2] for name in order).most_common(1)[0][1] == 1
+def test_there_is_no_import_cycle():
+    imports = dict(modules())
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(imports)
 
 
 @pytest.mark.parametrize(

@@ -79,8 +79,8 @@ def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Sett
     pairs = list(itertools.combinations(range(len(labels)), 2))
     resamples = min(max(settings.n_resamples, _RESAMPLES_A_PAIR * len(pairs) - 1), MAX_RESAMPLES)
     if len(pairs) > 1:
-        finer = {"n_resamples": resamples, "stop_after": settings.stop_after or _PAIR_HITS}
-        settings = Settings(**vars(settings) | finer)
+        stop_after = settings.stop_after or _PAIR_HITS
+        settings = replace(settings, n_resamples=resamples, stop_after=stop_after)
     compared: Compared = {}
     for first, second in pairs:
         rows = np.flatnonzero((codes == first) | (codes == second))

@@ -4,16 +4,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from ..designs import LABELS, granger
+from ..designs import granger
 from ..designs.residuals import fit_least_squares, read_model
+from ..inputs.canonical import canonical
 from ..inputs.checks import check_count
-from ..inputs.formulas import read_sides
 from ..inputs.options import (
     GrangerOptions,
     IndependenceOptions,
     Settings,
     SmiOptions,
-    read_options,
     takes_options,
 )
 from ..pipeline import read, read_call, run_tests
@@ -212,16 +211,16 @@ def granger_test(
     >>> smitest.granger_test(x[1:], x[:-1] ** 2 + noise[1:], rng=0).pvalue
     0.001
     """
-    x, y, rest = read_sides(x, y, options, ())
-    settings = read_options(smi_test, vars(read_options(granger_test, rest)), LABELS)
+    x, y, settings = read_call(granger_test, x, y, options)
     lags = None if lags is None else check_count("lags", lags, most=_MOST_GRANGER_LAGS)
     sample = read(x, y, settings)
-    lagged, nuisance, design = granger.with_pasts(sample, lags)
-    (result,) = run_tests([test], lagged, settings, [partial(granger.resolve, nuisance, design)])
+    lagged, nuisance, design = granger.with_pasts(canonical(sample), lags)
+    designs = [partial(granger.resolve, nuisance, design, lagged.origin)]
+    (result,) = run_tests([test], replace(lagged, n_copies=0), settings, designs)
     unused = sample.nobs - result.nobs
     return replace(result, data=replace(result.data, n_dropped=sample.n_dropped, n_unused=unused))
 
 
 def _test_residuals(names: list[str], fitted: Any, settings: Settings) -> list[IndependenceResult]:
-    regressors, residuals, model, settings = read_model(fitted, settings, LABELS)
+    regressors, residuals, model, settings = read_model(fitted, settings)
     return run_tests(names, replace(read(regressors, residuals, settings), model=model), settings)

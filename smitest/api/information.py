@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..estimators import kde, measures
 from ..estimators.averaging import Estimation, average_slices
 from ..estimators.measures import Measure
+from ..inputs.canonical import canonical
 from ..inputs.checks import check_choice
 from ..inputs.labels import group_codes
 from ..inputs.options import EstimateOptions, Settings, read_options, takes_options
@@ -131,7 +132,8 @@ def sliced_entropy(
     )
     if sample["x"].constant:
         raise ValueError("x is constant: all its rows are ties, so it has no differential entropy.")
-    blocks = {name: block for name, block in sample.blocks.items() if not block.constant}
+    ordered = canonical(sample)
+    blocks = {name: ordered[name] for name in sample.blocks if not ordered[name].constant}
     measure = measures.CONDITIONAL_ENTROPY if "given" in blocks else measures.ENTROPY
     return _estimate(measure, sample, blocks, settings)
 
@@ -157,13 +159,16 @@ def _information(
     name: str, sample: Sample, roles: list[list[str]], settings: Settings
 ) -> EstimateResult:
     """I(x; y | z), where `roles` names the blocks of x, of y and of z."""
-    varying = [[block for block in role if not sample[block].constant] for role in roles]
+    given, sample = sample, canonical(sample)
+    order = [name for name, block in sample.blocks.items() if not block.constant]
+    varying = [[block for block in order if block in role] for role in roles]
     for role, left in zip(roles[:2], varying, strict=False):
         if not left:
             note = warn(f"{', '.join(role)} is constant, so it shares no information.")
-            return _nothing_shared(name, sample, settings, note)
+            return _nothing_shared(name, given, settings, note)
+    varying[:2] = sorted(varying[:2], key=lambda role: order.index(role[0]))
     blocks = {block: sample[block] for role in varying for block in role}
-    return _estimate(measures.information(name, *map(len, varying)), sample, blocks, settings)
+    return _estimate(measures.information(name, *map(len, varying)), given, blocks, settings)
 
 
 def _nothing_shared(name: str, sample: Sample, settings: Settings, note: str) -> EstimateResult:
@@ -194,6 +199,7 @@ def _estimate(
 
         estimation = train_critic(estimation, settings.rng, settings.progress)
     with thread_limit(settings.n_jobs):
+        assert settings.n_slices
         average = average_slices(
             estimation, settings.n_slices, settings.tolerance, settings.rng, settings.progress
         )

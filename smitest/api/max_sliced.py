@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..estimators.pursuit import cross_fit, held_out_error, information
+from ..inputs.canonical import canonical
 from ..inputs.checks import check_count, check_jobs
 from ..inputs.sample import Block, check_slicing, read_sample
 from ..inputs.scaling import Scaled, rescale
@@ -59,7 +60,7 @@ def max_smi(
         if block.constant:
             raise ValueError(f"{name} is constant, so it has no features.")
     check_slicing({name: block.values for name, block in sample.blocks.items()}, slice_dim, k)
-    seed = resolve_seed(rng)
+    seed, described, sample = resolve_seed(rng), sample.describe(), canonical(sample)
     scaled = [rescale(block.values, standardize=True) for block in sample.blocks.values()]
     x, y = (side.values for side in scaled)
     with thread_limit(check_jobs("n_jobs", n_jobs)):
@@ -67,8 +68,10 @@ def max_smi(
         pairs = (x @ weights[0], y @ weights[1]), held_out
         estimate, unseen = (information(u, v, k, stream(seed, "ties")) for u, v in pairs)
     error = held_out_error(unseen, sample.nobs, k, slice_dim)
-    sides = map(_projection, sample.blocks.values(), scaled, weights)
-    return FeatureResult(estimate, unseen, seed, sample.describe(), error, *sides)
+    sides = dict(
+        zip(sample.blocks, map(_projection, sample.blocks.values(), scaled, weights), strict=True)
+    )
+    return FeatureResult(estimate, unseen, seed, described, error, sides["x"], sides["y"])
 
 
 def _projection(block: Block, scaled: Scaled, weights: NDArray) -> Projection:
@@ -77,8 +80,8 @@ def _projection(block: Block, scaled: Scaled, weights: NDArray) -> Projection:
     raw /= np.take_along_axis(raw, np.abs(raw).argmax(axis=0)[None], axis=0)
     full = np.zeros((len(block.varying), raw.shape[1]))
     centre = np.zeros(len(block.varying))
-    full[block.varying] = raw / np.linalg.norm(raw, axis=0)
-    centre[block.varying] = block.values.mean(axis=0)
+    full[block.columns] = raw / np.linalg.norm(raw, axis=0)
+    centre[block.columns] = block.values.mean(axis=0)
     standardised = np.zeros(len(full))
-    standardised[block.varying] = np.abs(weights / np.linalg.norm(weights, axis=0)).max(axis=1)
+    standardised[block.columns] = np.abs(weights / np.linalg.norm(weights, axis=0)).max(axis=1)
     return Projection(block.layout, centre, full, standardised)

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from ..designs import LABELS
+from ..designs.duplicates import distinct
 from ..inputs.formulas import Columns, add_covariates, read_names
 from ..inputs.options import SmiOptions, read_options, takes_options
 from ..inputs.sample import Sample
 from ..inputs.tables import read_table
-from ..pipeline import read_blocks
+from ..pipeline import extensions_of, read_blocks
 from ..results.mutual_result import MutualResult, Subset
 from ..screens.subsets import Look, SubsetTests
 
@@ -45,34 +45,39 @@ def mutual_independence_test(blocks: Any, **options: Unpack[SmiOptions]) -> Mutu
     >>> smitest.mutual_independence_test({"a": a, "b": b, "c": a ^ b, "d": d}, rng=0).involved
     [('a', 'b', 'c')]
     """
-    columns, rest = read_names(options, LABELS)
+    extensions, rest = extensions_of(options)
+    columns, rest = read_names(rest, extensions.labels)
     named = _name_blocks(blocks, columns, rest)
-    settings = read_options(mutual_independence_test, rest, LABELS)
+    settings = read_options(mutual_independence_test, rest, extensions)
     if settings.lags:
         raise TypeError("A test of several blocks takes no lags=; shift the blocks themselves.")
     tables = {_PREFIX + name: read_table(block, name) for name, block in named.items()}
-    sample = read_blocks(dict(tables), settings)
-    tests = SubsetTests([sample[key] for key in tables], sample, settings)
-    names = list(named)
+    given = read_blocks(dict(tables), settings)
+    sample, names = distinct(given, settings), list(named)
+    keys = [key for key in sample.blocks if key in tables]
+    tests = SubsetTests([sample[key] for key in keys], sample, settings)
+    places = [list(tables).index(key) for key in keys]  # of those blocks, as they were given
 
     best = tests.best
-    strongest = ", ".join(names[j] for j in tests.strongest.places)
-    changes = {
+    strongest = ", ".join(names[j] for j in sorted(places[j] for j in tests.strongest.places))
+    changes: dict[str, Any] = {
         "test": "SMI test of mutual independence",
         "statistic_name": f"{best.statistic_name} for {strongest}",
         "pvalue": tests.pvalue,
         "pvalue_interval": None,
         "exact": best.exact and len(names) == 2,
         "seed": settings.rng,
-        "data": replace(best.data, variables=_variables(sample, names)),
+        "data": replace(best.data, variables=_variables(given, names)),
         "notes": tuple(tests.notes)[:_MOST_NOTES],
         "_components": (),
     }
-    return MutualResult(**vars(best) | changes, _subsets=_subsets(tests.looks, names))
+    return MutualResult(**vars(best) | changes, _subsets=_subsets(tests.looks, places, names))
 
 
-def _subsets(looks: list[Look], names: list[str]) -> tuple[Subset, ...]:
+def _subsets(looks: list[Look], given: list[int], names: list[str]) -> tuple[Subset, ...]:
     """Each set of blocks, with the better of its looks."""
+    looks = [look._replace(places=tuple(sorted(given[j] for j in look.places))) for look in looks]
+    looks.sort(key=lambda look: (len(look.places), look.places))
     subsets = []
     for places, own in itertools.groupby(looks, key=lambda look: look.places):
         look = min(own, key=lambda look: look.rank)

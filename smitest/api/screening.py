@@ -7,10 +7,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..inputs.canonical import canonical, signatures
 from ..inputs.checks import check_between, check_flag
 from ..inputs.options import Settings, SmiOptions, takes_options
-from ..inputs.sample import complete_rows, warn
-from ..inputs.tables import Table, read_table
+from ..inputs.sample import Block, Sample, complete_rows, warn
+from ..inputs.tables import Layout, Table, read_table
 from ..nulls import choose_null, multiplicity
 from ..pipeline import Screener, choose_statistic, read, read_call
 from ..results.screen_result import Keys, ScreenResult
@@ -88,6 +89,7 @@ def screen(
         filled, filled if y is None else _filled(y, settings) if each_target else y, settings
     )
     data = replace(shared.describe(), ignored=())
+    shared = _in_order(shared, one_target=y is not None and not each_target)
     notes = []
     targets = None
     if y is None:
@@ -133,6 +135,16 @@ def _filled(table: Table, settings: Settings) -> Table:
         return table
     complete_rows([table], settings.missing)
     return replace(table, values=np.nan_to_num(table.values))
+
+
+def _in_order(shared: Sample, one_target: bool) -> Sample:
+    """In a canonical order, for which one number a row stands for all of a side's candidates."""
+    summaries = {
+        role: Block.of(signatures(shared[role].values)[0][:, None], Layout.of_numbers(role, ("",)))
+        for role in ("x" if one_target else "xy")
+        if not shared[role].constant
+    }
+    return canonical(replace(shared, blocks=shared.blocks | summaries))
 
 
 def _upper_labels(table: Table) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Remove from x and y what the other designs have named as a nuisance."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from ..inputs.labels import Groups
 from ..inputs.options import Settings
 from ..inputs.sample import Sample, varying_columns
 from ..resampling.flips import Signs
-from ..runtime.sharing import shared
 from .plan import Nuisance, Plan, columns_of
 from .regression.fitting import Fitted, Regression, regress
 from .regression.multiplying import Adjustment
@@ -24,12 +22,13 @@ _WORTH_A_NOTE = 0.5  # standard errors
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     if plan.varying().constant:
         return plan
+    if plan.nuisance and plan.y_first:
+        return _regress_out(plan.swapped(), plan.nuisance).swapped()
     if plan.nuisance:
         return _regress_out(plan, plan.nuisance)
     if plan.strata is None:
         return plan
-    y = shared("levelled", partial(level_strata, plan.y, plan.strata), [plan.y, plan.strata])
-    return replace(plan, x=level_strata(plan.x, plan.strata), y=y)
+    return replace(plan, x=level_strata(plan.x, plan.strata), y=level_strata(plan.y, plan.strata))
 
 
 def _regress_out(plan: Plan, nuisance: Nuisance) -> Plan:

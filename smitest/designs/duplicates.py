@@ -1,55 +1,88 @@
-"""Continuous rows that are exact copies of one another are not independent, so one is kept."""
+"""Rows that are copies of one another are not independent, so one of each is kept.
 
+Rounding makes rows repeat too. But rows that merely tie on one side are no more alike on the other
+than neighbouring rows are, while copies always agree. That holds in any units.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
-from ..inputs.labels import crossed, group_codes, starts_untied
+from ..inputs.canonical import canonical
+from ..inputs.labels import starts_untied
 from ..inputs.options import Settings
+from ..inputs.ranking import min_ranks
 from ..inputs.sample import Sample
 from .plan import Plan
 
+FEWEST_LEVELS = 10  # of the finer side; with fewer, it is a factor
+_BY_CHANCE = 1e-4  # that so many ties agree on the other side
+_FEW_LEVELS = 4  # of which only equal ones are alike; of more, adjacent ones are too
+
+
+def distinct(sample: Sample, settings: Settings, reorder: bool = True) -> Sample:
+    """The sample in its canonical order, and without copies unless its design explains them."""
+    sample = canonical(sample) if reorder else sample
+    repeated = "clusters" in sample.labels or settings.time_series or "time" in sample.blocks
+    if repeated or sample.n_copies is not None:
+        return sample
+    sides = {name: block.values for name, block in sample.blocks.items() if not block.constant}
+    design = [sides.pop("z")] if "z" in sides else []
+    design += [codes[:, None] for codes in sample.labels.values()]
+    if sample.model:
+        sides["y"] = sample.model.endog[sample.origin, None]
+    if len(sides) < 2 or len(rows := without_copies([*sides.values()], design)) == sample.nobs:
+        return replace(sample, n_copies=0)
+    return replace(canonical(sample.take(rows)), n_copies=sample.nobs - len(rows))
+
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
-    timed = settings.time_series or "time" in sample.blocks
-    if "clusters" in sample.labels or timed or plan.constant:
-        return plan
-    y = sample.model.endog[sample.origin, None] if sample.model else plan.y
-    if len(firsts := without_copies(plan.x, y)) == len(y):
+    if not sample.n_copies:
         return plan
     note = (
-        f"{sample.nobs - len(firsts):,} rows are exact duplicates of others although the data are "
-        "continuous, so one copy of each was kept. If they are repeated measurements, label them "
-        "with clusters=."
+        f"{sample.n_copies:,} rows are exact duplicates of others, more than rounding can explain, "
+        "so one copy of each was kept. If they are repeated measurements, label them with clusters=."
     )
-    return replace(plan.take(firsts), design="independent rows, less duplicates", notes=(note,))
+    return replace(plan, design="independent rows, less duplicates", notes=(note,))
 
 
-def without_copies(x: NDArray, y: NDArray) -> NDArray:
-    """The rows to keep."""
-    if not _has_copies(x, y):
-        return np.arange(len(x))
-    return np.unique(crossed(x, y), return_index=True)[1]
+def without_copies(sides: Sequence[NDArray], design: Sequence[NDArray] = ()) -> NDArray:
+    """The rows to keep. Those that differ in the `design` are no copies."""
+    every = np.arange(len(sides[0]))
+    if any(map(starts_untied, sides)):
+        return every
+    *others, finest = sorted(sides, key=_count_levels)
+    if (own := _levels(finest)).max() + 1 < FEWEST_LEVELS:
+        return every
+    rest = _levels(*others, *design)
+    cells, firsts = np.unique(own * len(own) + rest, return_index=True)
+    if len(cells) == len(own) or not _agree_beyond_chance(cells, np.bincount(own), rest.max() + 1):
+        return every
+    # A class that follows from a few factors also agrees, but no one column tells its rows apart.
+    resolution = max(rest.max() + 1, *(_count_levels(column[:, None]) for column in finest.T))
+    return np.sort(firsts) if 2 * resolution >= len(cells) else every
 
 
-def are_whole(values: NDArray, axis: int | None = None) -> NDArray:
-    """Whole numbers on both sides are never taken for copies."""
-    return np.asarray((values == values.round()).all(axis=axis))
+def _agree_beyond_chance(cells: NDArray, counts: NDArray, other_levels: int) -> bool:
+    """A binomial test, over the repeated values of the finer side, against its neighbouring values."""
+    own, rest = np.divmod(cells, counts.sum())
+    repeated = counts > 1
+    agreeing = np.count_nonzero(repeated & (np.bincount(own) == 1))
+    steps = np.abs(np.diff(rest))[np.diff(own) > 0]
+    alike = np.count_nonzero(steps <= (other_levels > _FEW_LEVELS))
+    chance = (alike + 1) / (len(steps) + 2)
+    trials = np.count_nonzero(repeated)
+    return bool(2 * agreeing > trials and bdtrc(agreeing - 1, trials, chance) < _BY_CHANCE)
 
 
-def _has_copies(x: NDArray, y: NDArray) -> bool:
-    """Whether rows repeat, and ties within a side are too rare to explain it."""
-    if starts_untied(x) or starts_untied(y):
-        return False
-    x_codes, y_codes = group_codes(x), group_codes(y)
-    counts = np.bincount(crossed(x_codes, y_codes))
-    if len(counts) < 10 or np.count_nonzero(counts > 1) < max(3, len(counts) / 50):
-        return False
-    shares = [(codes.max() + 1) / len(counts) for codes in (x_codes, y_codes)]
-    rounded = [are_whole(side) for side in (x, y)]
-    precise = [not np.allclose(side, side.round(4), rtol=1e-7, atol=0) for side in (x, y)]
-    return (min(shares) > 0.8 and not all(rounded)) or any(
-        share == 1 and fine and 10 * len(counts) > len(x)
-        for share, fine in zip(shares, precise, strict=True)
-    )
+def _levels(*tables: NDArray) -> NDArray:
+    """Number the distinct rows in their sorted order."""
+    ranks = min_ranks(*tables)
+    return np.cumsum(np.bincount(ranks) > 0)[ranks] - 1
+
+
+def _count_levels(table: NDArray) -> int:
+    return int(np.count_nonzero(np.bincount(min_ranks(table))))

@@ -61,8 +61,10 @@ def with_pasts(sample: Sample, lags: int | None) -> tuple[Sample, Nuisance, str]
 
 
 def resolve(
-    nuisance: Nuisance, design: str, plan: Plan, sample: Sample, settings: Settings
+    nuisance: Nuisance, design: str, origin: NDArray, plan: Plan, sample: Sample, settings: Settings
 ) -> Plan:
+    """`origin` gives the rows in order of time."""
+    plan = plan.take(np.argsort(sample.origin)[np.argsort(np.argsort(origin))])
     given = " and z's" * ("z" in sample.blocks)
     hypothesis = f"x's past tells nothing of y, beyond y's own past{given}, a trend and seasons"
     plan = replace(plan, design=design, hypothesis=hypothesis, nuisance=nuisance)

@@ -44,6 +44,7 @@ class Plan:
     nuisance: Nuisance | None = None
     adjustment: Adjustment | None = None  # made from the nuisance; then the scheme draws signs
     refit: Callable[[Statistic], Statistic] | None = None  # if y is fitted anew to each resample
+    y_first: bool = False  # whether the canonical order of the sides is y and then x
 
     @property
     def constant(self) -> bool:
@@ -76,6 +77,23 @@ class Plan:
         x, y = (varying_columns(side) for side in (self.x, self.y))
         return self if x.all() and y.all() else replace(self, x=self.x[:, x], y=self.y[:, y])
 
+    def tested(self, symmetric: bool) -> "Plan":
+        """As a statistic takes it: with the sides in their canonical order, if they may trade places."""
+        return self.swapped() if symmetric and self.y_first else self
+
+    def swapped(self) -> "Plan":
+        """With x and y in each other's place. Each of `lags` keeps its meaning."""
+        partners = tuple(map(_reversed_pairs, self.partners))
+        adjustment = self.adjustment and self.adjustment.swapped()
+        return replace(
+            self,
+            x=self.y,
+            y=self.x,
+            partners=partners,
+            adjustment=adjustment,
+            y_first=not self.y_first,
+        )
+
     def take(self, rows: NDArray) -> "Plan":
         """Those of its rows, in that order."""
         strata = None if self.strata is None else crossed(self.strata[rows])
@@ -84,6 +102,12 @@ class Plan:
         return replace(
             self, x=self.x[rows], y=self.y[rows], rows=kept, scheme=scheme, strata=strata
         )
+
+
+def _reversed_pairs(partners: NDArray) -> NDArray:
+    found = np.full_like(partners, -1)
+    found[partners[partners >= 0]] = np.flatnonzero(partners >= 0)
+    return found
 
 
 def columns_of(parts: tuple[NDArray, ...], n: int) -> NDArray:

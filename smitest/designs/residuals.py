@@ -1,7 +1,7 @@
 """Residuals of a fitted model: a new response is drawn from it, and it is fitted again each time."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..inputs.options import Settings
-from ..inputs.ranking import inverted, sort_columns
+from ..inputs.ranking import inverted
 from ..inputs.sample import Sample, complete_rows
 from ..inputs.tables import read_table
 from ..resampling.statistic import Adapter, Scores, Statistic
@@ -40,7 +40,7 @@ def fit_least_squares(x: pd.DataFrame, y: pd.DataFrame, missing: str) -> Any:
 
 
 def read_model(
-    fitted: Any, settings: Settings, labels: Iterable[str]
+    fitted: Any, settings: Settings
 ) -> tuple[pd.DataFrame, pd.Series, LeastSquares | Generalised, Settings]:
     """The regressors, the residuals, the model, and the settings that match its rows and design."""
     kind = next((k for k in (LeastSquares, Generalised) if k.takes(fitted)), None)
@@ -59,15 +59,20 @@ def read_model(
     model, data = kind(fitted), fitted.model
     regressors = pd.DataFrame(data.exog, index=data.data.row_labels)
     regressors.columns = data.exog_names[: regressors.shape[1]]
-    options = vars(settings) | _design_of(fitted, settings)
-    for name in (*labels, "time"):
-        options[name] = _on_rows(options[name], regressors.index, model.used)
+    settings = replace(settings, **_design_of(fitted, settings))
+    on_rows = partial(_on_rows, index=regressors.index, used=model.used)
+    labels = {name: on_rows(given) for name, given in settings.labels.items()}
     regressors = regressors[model.used]
     regressors = regressors.loc[:, regressors.min() < regressors.max()]
     if regressors.empty:
         raise ValueError("The model has no regressor besides its constant.")
     residuals = pd.Series(model.residuals, index=regressors.index, name="residuals")
-    return regressors, residuals, model, Settings(**options)
+    return (
+        regressors,
+        residuals,
+        model,
+        replace(settings, labels=labels, time=on_rows(settings.time)),
+    )
 
 
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
@@ -106,7 +111,7 @@ class Refitted(Adapter):
     ) -> None:
         super().__init__(inner)
         self._refit, self._strata = refit, strata
-        self._ascending = sort_columns(observed[None], "y").rows[0]
+        self._ascending = np.argsort(observed, kind="stable").astype(np.int32)
         self.cost += self.nobs * row_cost
         self.observes_identity = False
 
@@ -134,11 +139,11 @@ def _design_of(fitted: Any, settings: Settings) -> dict[str, Any]:
     """The options that the fit's covariance implies, unless the call gives a design of its own."""
     kind = str(fitted.cov_type).lower()
     details = getattr(fitted, "cov_kwds", {})
-    stated = settings.clusters is not None or settings.time_series is not None
+    stated = "clusters" in settings.labels or settings.time_series is not None
     if kind in _PLAIN_COVARIANCES or stated:
         return {}
     if kind == "cluster" and np.ndim(groups := np.squeeze(details["groups"])) == 1:
-        return {"clusters": np.asarray(groups)}
+        return {"labels": {**settings.labels, "clusters": np.asarray(groups)}}
     if kind == "hac":
         return {"time_series": True, "shortest_block": 1 + (details["maxlags"] or 0)}
     raise ValueError(

@@ -81,7 +81,7 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
         or block_length(plan.x, plan.y, series, _CAUTION) > max(sizes.max() / 2, _LONG_MEMORY)
     ):
         return _regress_on_time(plan, steps, *np.empty((2, len(order), 0)))
-    return _shuffle_blocks(plan, steps, sizes, getattr(settings, "shortest_block", 1))
+    return _shuffle_blocks(plan, steps, sizes, settings.shortest_block)
 
 
 def time_order(sample: Sample, series: NDArray | None) -> tuple[NDArray, NDArray]:

@@ -6,13 +6,14 @@ cell's volume. One half of the rows decides whether a cell is sparse, the other 
 and then they swap.
 """
 
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from ..kernels.cells import cell_sums
+from ..runtime.caches import memoised
 from .neighbours import Terms
 from .slices import SortedSlices
 
@@ -47,7 +48,7 @@ def draw_halves(rng: np.random.Generator, n: int) -> NDArray:
     return (rng.permutation(n) >= n // 2).astype(np.int32)
 
 
-@lru_cache(maxsize=2)
+@memoised
 def _cell_terms(n: int, threshold: float, degree: int) -> NDArray:
     """Estimates of -p log p, indexed [half, whether the cell is dense, count]."""
     table, counts = np.empty((2, 2, n + 1)), np.arange(n + 1)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from ..inputs.labels import crossed
-from ..inputs.ranking import inverted, sort_columns
+from ..inputs.ranking import sort_columns, untie
 from ..inputs.scaling import normal_scores, unit_rows
 from .margins import uneven_scores
 from .neighbours import ksg_information
@@ -30,8 +30,8 @@ class Information(NamedTuple):
 
 def rank_order(u: NDArray, v: NDArray) -> NDArray:
     """As a batch of one."""
-    x_rows, y_rows = sort_columns(u[None], "x").rows, sort_columns(v[None], "y").rows
-    return inverted(y_rows).take(x_rows[0], axis=1)
+    x_rows, y_places = untie(sort_columns(u[None])[1], sort_columns(v[None])[1])
+    return y_places.take(x_rows[0], axis=1)
 
 
 def neighbour_count(n: int) -> int:

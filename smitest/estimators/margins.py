@@ -4,13 +4,12 @@ Information ignores any increasing map of a margin, but KSG's square neighbourho
 fail where one margin is far denser than the other: at atoms, in tight clumps and in long tails.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..inputs.seeds import fixed_stream
+from ..runtime.caches import memoised
 
 _BANDS, _FEWEST_ROWS = 10, 50  # of equal counts, whose widths are compared
 _UNEVEN = 30.0  # the widest band over the narrowest; a normal law has 4, and Cauchy's 90
@@ -72,7 +71,7 @@ def _clump_offsets(margin: NDArray, valleys: NDArray, step: int) -> NDArray:
     return np.cumsum(jumps)
 
 
-@lru_cache(maxsize=2)
+@memoised
 def uneven_scores(n: int) -> NDArray:
     """Normal scores, symmetric, and a little uneven so that no two distances tie."""
     noise = fixed_stream("scores").uniform(-0.2, 0.2, n)

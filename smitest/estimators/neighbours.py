@@ -1,7 +1,5 @@
 """The k-nearest-neighbour estimators: Kozachenko-Leonenko (KL) and Kraskov et al. (KSG)."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma
@@ -9,6 +7,7 @@ from scipy.special import digamma
 from ..kernels.knn import line_entropies, plane_estimates
 from ..kernels.nearest import MOST_SORTED
 from ..kernels.tree import space_means
+from ..runtime.caches import memoised
 from .slices import SortedSlices
 
 Terms = list[tuple[int, list[int]]]
@@ -81,6 +80,6 @@ def _space_means(
     return out
 
 
-@lru_cache(maxsize=2)
+@memoised
 def _digammas(n: int) -> NDArray:
     return digamma(np.arange(n + 1).clip(1))

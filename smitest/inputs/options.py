@@ -7,18 +7,56 @@ the same for ``help()``, and `read_options` checks them.
 import inspect
 import math
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache, partial
-from types import SimpleNamespace
+from itertools import islice
 from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar, get_args, get_type_hints
 
 from .checks import check_between, check_choice, check_count, check_flag, check_jobs
 from .seeds import RandomSource, resolve_seed
 
-Settings = SimpleNamespace  # every option of a call, checked; `rng` has become an integer
 Function = TypeVar("Function", bound=Callable[..., Any])
 MAX_SLICES = MAX_RESAMPLES = 10**7
 _MAX_LAG = 1000  # each lag costs a whole test
+
+
+class Extensions(NamedTuple):
+    """The designs and statistics that were registered when a call began, so that workers have them."""
+
+    designs: Mapping[str, Callable[..., Any]] = {}
+    statistics: Mapping[str, Any] = {}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The keywords that take a label for each row."""
+        return "strata", "clusters", *self.designs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A call's options, checked. One that its function lacks has the value that does nothing."""
+
+    rng: int
+    missing: str = "raise"
+    n_jobs: int | None = None
+    progress: bool = False
+    standardize: bool = True
+    estimator: str = "adaptive"
+    n_neighbors: int = 3
+    slice_dim: int = 1
+    n_slices: int | None = None
+    tolerance: float | None = None
+    method: str = "permutation"
+    n_resamples: int = 999
+    stop_after: int | None = None
+    time_series: bool | None = None
+    lags: tuple[int, ...] | None = None
+    shortest_block: int = 1  # of a series, as a fit's HAC covariance implies
+    given: Any = None
+    time: Any = None
+    labels: Mapping[str, Any] = field(default_factory=dict)  # those that were given, by keyword
+    extensions: Extensions = Extensions()  # noqa: RUF009
 
 
 class Option(NamedTuple):
@@ -34,6 +72,10 @@ def _check_lags(name: str, lags: int | Iterable[int]) -> tuple[int, ...]:
     if not isinstance(lags, Iterable):
         most = check_count(name, lags, least=0, most=_MAX_LAG)
         return tuple(range(-most, most + 1))
+    if len(lags := list(islice(lags, 2 * _MAX_LAG + 2))) > 2 * _MAX_LAG + 1:
+        raise ValueError(
+            f"lags may list {2 * _MAX_LAG + 1:,} lags at most, since each costs a test."
+        )
     if not (listed := {check_count("Each of lags", lag, least=-(10**8)) for lag in lags}):
         raise ValueError("lags is empty; give a largest lag, or a list of lags.")
     return tuple(sorted(listed))
@@ -155,20 +197,29 @@ def takes_options(**defaults: Any) -> Callable[[Function], Function]:
     return spell_out
 
 
-def read_options(function: Any, given: Mapping[str, Any], extra: Collection[str] = ()) -> Settings:
-    """Check a call's options and fill in the rest. The `extra` keywords pass as they are."""
+def read_options(
+    function: Any,
+    given: Mapping[str, Any],
+    extensions: Extensions = Extensions(),  # noqa: B008
+) -> Settings:
+    """Check a call's options and fill in the rest. A function that takes strata takes all labels."""
     parameters = function.__signature__.parameters
     declared = _declared(*get_args(function.__annotations__["options"]))
-    if unknown := given.keys() - {*declared, *extra}:
+    keywords = extensions.labels if "strata" in declared else ()
+    if unknown := given.keys() - {*declared, *keywords}:
         raise TypeError(
             f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}"
         )
-    values = {name: given.get(name) for name in extra}
+    labels = {name: given[name] for name in keywords if given.get(name) is not None}
+    values: dict[str, Any] = {"labels": labels, "extensions": extensions}
     for name, (_, option) in declared.items():
+        if name in keywords or name == "data":
+            continue
         value = given.get(name, parameters[name].default)
         unset = value is None and option.default is None
         values[name] = value if unset or option.check is None else option.check(name, value)
-    return Settings(**values | {"rng": resolve_seed(values["rng"])})
+    values["rng"] = resolve_seed(values["rng"])
+    return Settings(**values)
 
 
 @cache

@@ -13,11 +13,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .checks import check_choice
-from .columns import Encoding, as_numbers
+from .columns import Encoding
+from .dates import index_dates
 from .labels import Groups, group_codes, read_labels
 from .tables import Layout, Table, read_table
 
-_TIME_INDEXES = pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex
 MIN_ROWS = 5  # 120 orders, the fewest that reach p = 0.01
 
 
@@ -27,42 +27,45 @@ class Block:
 
     values: NDArray
     layout: Layout
-    varying: NDArray  # which of the layout's encoded columns are in `values`
+    columns: NDArray  # for each column of `values`, its place among the layout's encoded ones
 
     @classmethod
     def of(cls, values: NDArray, layout: Layout) -> "Block":
         varying = varying_columns(values)
-        return cls(values if varying.all() else values[:, varying], layout, varying)
+        return cls(values if varying.all() else values[:, varying], layout, np.flatnonzero(varying))
 
     def subset(self, rows: NDArray) -> "Block":
         part = Block.of(self.values[rows], self.layout)
-        varying = self.varying.copy()
-        varying[self.varying] = part.varying
-        return Block(part.values, self.layout, varying)
+        return Block(part.values, self.layout, self.columns[part.columns])
+
+    @property
+    def varying(self) -> NDArray:
+        """Flags on the layout's encoded columns."""
+        return np.bincount(self.columns, minlength=len(self.layout.owners)) > 0
 
     def label_codes(self) -> NDArray:
         """Each row's place among the levels, for a block that is one column of labels."""
         indicators = np.zeros((len(self.values), len(self.varying)))
-        indicators[:, self.varying] = self.values
-        return indicators[:, 0] if len(self.varying) == 1 else indicators.argmax(axis=1)
+        indicators[:, self.columns] = self.values
+        return indicators[:, 0] if indicators.shape[1] == 1 else indicators.argmax(axis=1)
 
     @property
     def names(self) -> list[str]:
-        return [name for name, kept in zip(self.layout.names, self.varying, strict=True) if kept]
+        return list(map(self.layout.names.__getitem__, self.columns.tolist()))
 
     @property
     def encodings(self) -> list[Encoding]:
         """Of each column, for a block that was read without indicators."""
-        return [e for e, kept in zip(self.layout.encodings, self.varying, strict=True) if kept]
+        return [self.layout.encodings[j] for j in self.columns]
 
     @property
     def constant(self) -> bool:
-        return not self.varying.any()
+        return not len(self.columns)
 
     @property
     def ignored(self) -> list[str]:
         """The user's columns that are constant."""
-        used = set(self.layout.owners[self.varying])
+        used = set(self.layout.owners[self.columns].tolist())
         return [name for j, name in enumerate(self.layout.variables) if j not in used]
 
 
@@ -87,6 +90,7 @@ class Sample:
     origin: NDArray  # the place of each row among those given
     n_given: int
     model: Any = None  # the fitted model, if y holds its residuals
+    n_copies: int | None = None  # rows left out as duplicates, once those have been looked for
 
     def __getitem__(self, argument: str) -> Block:
         return self.blocks[argument]
@@ -97,11 +101,27 @@ class Sample:
 
     @property
     def n_dropped(self) -> int:
-        return self.n_given - self.nobs + (int(self.model.n_omitted) if self.model else 0)
+        omitted = int(self.model.n_omitted) if self.model else 0
+        return self.n_given - self.nobs - (self.n_copies or 0) + omitted
+
+    @property
+    def y_first(self) -> bool:
+        """Whether y comes before x among the blocks, as it may in their canonical order."""
+        return next(name for name in self.blocks if name in ("x", "y")) == "y"
 
     def take(self, rows: NDArray) -> "Sample":
         """Those rows, in that order. The others count as dropped."""
-        blocks = {name: block.subset(rows) for name, block in self.blocks.items()}
+        return self._on_rows(rows, {name: b.subset(rows) for name, b in self.blocks.items()})
+
+    def reordered(self, rows: NDArray) -> "Sample":
+        """All the rows, in that order."""
+        blocks = {
+            name: Block(block.values.take(rows, axis=0), block.layout, block.columns)
+            for name, block in self.blocks.items()
+        }
+        return self._on_rows(rows, blocks)
+
+    def _on_rows(self, rows: NDArray, blocks: dict[str, Block]) -> "Sample":
         labels = {name: group_codes(codes[rows, None]) for name, codes in self.labels.items()}
         return replace(self, blocks=blocks, labels=labels, origin=self.origin[rows])
 
@@ -123,8 +143,12 @@ def read_sample(
     missing: str,
     labels: Mapping[str, Any] | None = None,
     min_rows: int = MIN_ROWS,
+    dated: bool = False,
 ) -> Sample:
-    """Read the data arguments of a public function, given by name, and its design's labels."""
+    """Read the data arguments of a public function, given by name, and its design's labels.
+
+    If `dated`, an index of dates gives the rows' time, where no argument does.
+    """
     check_choice("missing", missing, ("raise", "drop"))
     tables = {name: read_table(data, name) for name, data in arguments.items()}
     groups = {name: read_labels(data, name) for name, data in (labels or {}).items()}
@@ -147,8 +171,8 @@ def read_sample(
     roster = {name: group_codes(np.nan_to_num(t.values, nan=-1)) for name, t in groups.items()}
     if "time" in tables:
         roster["time"] = tables["time"].values[:, 0]
-    elif isinstance(index, _TIME_INDEXES) and not index.hasnans:
-        roster["time"] = np.asarray(as_numbers(index.to_series(), "The index"))
+    elif dated and index is not None and (dates := index_dates(index, complete)) is not None:
+        roster["time"] = dates
     return Sample(blocks, codes, roster, np.flatnonzero(complete), total)
 
 

@@ -1,13 +1,13 @@
 """Centre, scale and rank columns, without overflow and without letting a wild cell set the scale."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..kernels.spreads import robust_scales, share_ranks
+from ..runtime.caches import memoised
 
 _CELLS = 2**16  # that are worked on at once, in cache
 
@@ -81,7 +81,7 @@ def _doubled_ranks(rows: NDArray) -> NDArray:
     return out
 
 
-@lru_cache(maxsize=4)
+@memoised
 def _score_table(n: int) -> NDArray:
     return ndtri(np.arange(2 * n) / (2 * n))
 

@@ -3,11 +3,12 @@
 import numbers
 import secrets
 import zlib
-from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..runtime.caches import memoised
 
 RandomSource: TypeAlias = (
     int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
@@ -40,14 +41,15 @@ def stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
 def fixed_stream(purpose: str, *sides: NDArray) -> np.random.Generator:
     """For choices that the seed must not move, such as slices.
 
-    Numbers that are matched to rows must be new for each data set, or their chance pattern would
-    bias every test of that size alike. So they are keyed to the order of the values in `sides`.
+    Numbers that are matched to rows in order of time must be new for each data set, or their chance
+    pattern would bias every test of that size alike. So they are keyed to the order of the values
+    in `sides`.
     """
-    orders = (np.argsort(side[:, 0], kind="stable").astype("<i4") for side in sides)
-    return stream(0, purpose, *(zlib.crc32(order.tobytes()) for order in orders))
+    rises = ((side[1:, 0] > side[:-1, 0]).tobytes() for side in sides)
+    return stream(0, purpose, *sorted(map(zlib.crc32, rises)))
 
 
-@lru_cache(maxsize=8)
+@memoised
 def fixed_order(n: int) -> NDArray:
     """The same random order every time, for choices that cannot bias a test. Never write to it."""
     return fixed_stream("order").permutation(n).astype(np.int32)

@@ -76,21 +76,77 @@ def induce_orders(
         _follow(rows, places, orders[b], waiting, out[b])
 
 
+@routine
+def _sort_by(ranks: NDArray, rows: NDArray, cursors: NDArray, out: NDArray) -> None:
+    """A stable counting sort of `rows`. A min-rank is where its tied rows start."""
+    rank, row, cursor, target = pointer(ranks), pointer(rows), pointer(cursors), pointer(out)
+    for i in range(rows.size):
+        cursor[i] = i
+    for i in range(rows.size):
+        start = rank[row[i]]
+        target[cursor[start]] = row[i]
+        cursor[start] += 1
+
+
+@routine
+def _table_key(own: NDArray, other: NDArray) -> np.uint64:
+    key, first, second = np.uint64(0), pointer(own), pointer(other)
+    for i in range(own.size):
+        key += _mix(np.uint64(first[i]) << _HALF | np.uint64(second[i]))
+    return key
+
+
+@routine
+def _untie(own: NDArray, other: NDArray, seed: np.uint64, scratch: NDArray, out: NDArray) -> None:
+    """Sort the rows by `own` and then by `other`, and shuffle each run of ties in `own`."""
+    _sort_by(other, scratch[0], scratch[1], scratch[2])
+    _sort_by(own, scratch[2], scratch[1], out)
+    row, rank = pointer(out), pointer(own)
+    for i in range(out.size):
+        if (start := rank[row[i]]) < i:
+            bits = _mix(seed + np.uint64(i) * _STEP) >> _HALF
+            j = start + np.int32(bits * np.uint32(i - start + 1) >> _HALF)
+            row[i], row[j] = row[j], row[i]
+
+
+@kernel
+def break_ties(
+    worker: int,
+    workers: int,
+    x_ranks: NDArray,
+    y_ranks: NDArray,
+    pairs: NDArray,
+    x_rows: NDArray,
+    y_places: NDArray,
+) -> None:
+    """For each of `pairs` of min-ranks, sort the rows by x, and place them by y."""
+    n = x_ranks.shape[1]
+    scratch = np.empty((4, n), np.int32)
+    for i in range(n):
+        scratch[0, i] = i
+    for k in share_of(worker, workers, len(pairs)):
+        x, y = x_ranks[pairs[k, 0]], y_ranks[pairs[k, 1]]
+        x_seed, y_seed = _table_key(x, y), _table_key(y, x)
+        _untie(x, y, x_seed, scratch, x_rows[k])
+        _untie(y, x, y_seed + np.uint64(x_seed == y_seed), scratch, scratch[3])
+        for i in range(n):
+            y_places[k, scratch[3, i]] = i
+
+
 @kernel
 def relate_orders(
     worker: int,
     workers: int,
     x_rows: NDArray,
-    y_ranks: NDArray,
-    pairs: NDArray,
+    y_places: NDArray,
     first: NDArray,
     last: NDArray,
     out: NDArray,
 ) -> None:
-    """Set ``out[k]`` to ``last[y_ranks[j][x_rows[i][first]]]``, where ``pairs[k]`` is (i, j)."""
+    """Set ``out[k]`` to ``last[y_places[k][x_rows[k][first]]]``."""
     for k in share_of(worker, workers, len(out)):
-        row = pointer(x_rows[pairs[k, 0]])
-        rank = pointer(y_ranks[pairs[k, 1]])
+        row = pointer(x_rows[k])
+        place = pointer(y_places[k])
         target = pointer(out[k])
         for i in range(first.size):
-            target[i] = pointer(last)[rank[row[pointer(first)[i]]]]
+            target[i] = pointer(last)[place[row[pointer(first)[i]]]]

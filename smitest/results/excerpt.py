@@ -1,8 +1,7 @@
 """A copy of the data as they were tested, from which a result measures and draws on demand."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +15,10 @@ from ..estimators.search.space import standard_columns
 from ..estimators.strength import Strength, Unblurred, are_small, large_strata, measure_strength
 from ..estimators.ties import bins, ranked_within, tied_residuals
 from ..inputs.labels import Groups, crossed
-from ..inputs.options import Settings
+from ..inputs.options import Extensions, Settings
 from ..inputs.sample import MIN_ROWS, Block, Sample, varying_columns
 from ..inputs.seeds import fixed_stream
+from ..runtime.caches import lazy
 from ..runtime.threads import thread_limit
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 200, 2**21  # of a side
@@ -28,8 +28,11 @@ _MANY_SETS = 20  # small strata, from which they serve as the independent units
 
 
 class Names(NamedTuple):
+    """Of the columns that were tested; and of each side, those names' order in the user's table."""
+
     x: list[str]
     y: list[str]
+    as_given: tuple[NDArray, ...] = ()
 
     def at(self, x: Iterable[int], y: Iterable[int]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return tuple(self.x[j] for j in x), tuple(self.y[j] for j in y)
@@ -53,8 +56,12 @@ class Classes(NamedTuple):
 
 @dataclass(frozen=True)
 class Excerpt:
-    """`means` holds each tied column's mean given the covariates, and NaN for the others."""
+    """Its sides are in their canonical order, and `order` gives the places of x and of y.
 
+    `means` holds each tied column's mean given the covariates, and NaN for the others.
+    """
+
+    order: tuple[int, int]
     sides: tuple[NDArray, NDArray]
     means: tuple[NDArray | None, NDArray | None]
     names: Names
@@ -68,13 +75,15 @@ class Excerpt:
         cls,
         plan: Plan,
         names: Names,
-        partners: NDArray | None,
+        lag: int | None,
         settings: Settings,
         sample: Sample | None = None,
     ) -> "Excerpt":
-        """`partners` gives y's rows at a lag, and the `sample` any class labels."""
+        """`lag` is a place among the plan's lags, and the `sample` gives any class labels."""
+        order, roles = ((1, 0), "yx") if plan.y_first else ((0, 1), "xy")
+        plan = plan.tested(symmetric=True)
         n, width = len(plan.x), max(plan.x.shape[1], plan.y.shape[1])
-        partners = np.arange(n) if partners is None else partners
+        partners = np.arange(n) if lag is None else plan.partners[lag]
         in_sets = plan.strata is not None and are_small(plan.strata)
         most = int(np.clip(_MOST_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
         rows = _some_rows(np.flatnonzero(partners >= 0), most, plan.strata if in_sets else None)
@@ -91,13 +100,13 @@ class Excerpt:
         for means in x_means, y_means:  # tied values are measured among rows of like mean
             if means is not None:
                 strata = bins(means[:, np.isnan(means[0]).argmin()])
-        kept = {
-            k: getattr(settings, k, None)
-            for k in ("n_jobs", "n_neighbors", "slice_dim", "standardize")
-        }
-        own = {"x": plan.rows[rows], "y": plan.rows[partners[rows]]}
-        classes = tuple(Classes.of(sample[role], own[role]) if sample else None for role in "xy")
-        return cls((x, y), (x_means, y_means), names, strata, units, Settings(**kept), classes)
+        own = plan.rows[rows], plan.rows[partners[rows]]
+        classes = tuple(
+            Classes.of(sample[role], places) if sample else None
+            for role, places in zip(roles, own, strict=True)
+        )
+        kept = replace(settings, labels={}, given=None, time=None, extensions=Extensions())
+        return cls(order, (x, y), (x_means, y_means), names, strata, units, kept, classes)
 
     def trend(self, x_columns: NDArray, y_columns: NDArray) -> str:
         """A sentence on its direction, for the most correlated pair of these columns."""
@@ -110,7 +119,8 @@ class Excerpt:
 
     def correlations(self, x_columns: NDArray, y_columns: NDArray) -> NDArray:
         """Of these columns as they were tested; all 0 if one is constant here."""
-        x, y = self._residuals(0)[x_columns].T, self._residuals(1)[y_columns].T
+        x, y = (self._residuals(side) for side in self.order)
+        x, y = x[x_columns].T, y[y_columns].T
         if not (x.size and y.size and varying_columns(x).all() and varying_columns(y).all()):
             return np.zeros((len(x_columns), len(y_columns)))
         return standard_columns(x, ranked=False) @ standard_columns(y, ranked=False).T / len(x)
@@ -119,7 +129,7 @@ class Excerpt:
         means = self.means[side]
         return (self.sides[side] if means is None else self.sides[side] - np.nan_to_num(means)).T
 
-    @cached_property
+    @lazy
     def values(self) -> tuple[NDArray, NDArray]:
         """A tied column's residuals would echo the design, so its ranks within the design serve."""
         rng = fixed_stream("ranks", *self.sides)
@@ -129,11 +139,11 @@ class Excerpt:
         )
         return x, y
 
-    @cached_property
+    @lazy
     def used(self) -> tuple[NDArray, NDArray]:
         return varying_columns(self.values[0]), varying_columns(self.values[1])
 
-    @cached_property
+    @lazy
     def _averages(self) -> list[tuple[NDArray, Estimation, Average]]:
         """For each large stratum in which both sides vary: its rows, and the SMI on them."""
         parts, found = large_strata(self.strata, len(self.units)), []
@@ -149,7 +159,7 @@ class Excerpt:
                     found.append((rows, estimation, quick_average(estimation)))
         return found
 
-    @cached_property
+    @lazy
     def _rows_measured(self) -> int:
         return sum(map(len, large_strata(self.strata, len(self.units))))
 
@@ -158,7 +168,7 @@ class Excerpt:
         total = sum(len(rows) * average.estimate for rows, _, average in self._averages)
         return total / self._rows_measured
 
-    @cached_property
+    @lazy
     def smi_margins(self) -> tuple[float, float] | None:
         """How far a 95% interval reaches below and above it; None with too few rows."""
         squares = np.zeros(2)
@@ -173,7 +183,7 @@ class Excerpt:
         below, above = np.sqrt(squares).tolist()
         return below, above
 
-    @cached_property
+    @lazy
     def strength(self) -> Strength | None:
         x, y = (side[:, used] for side, used in zip(self.values, self.used, strict=True))
         if not (x.size and y.size) or len(x) < MIN_ROWS:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..nulls.multiplicity import holm
+from ..runtime.caches import lazy
 from .independence_result import NAMING_LEVEL, IndependenceResult
 from .wording import probability, share
 
@@ -40,7 +40,11 @@ class GroupResult(IndependenceResult):
         """A copy that holds none of the rows, for sharing. It can no longer draw the slice."""
         return replace(super().remove_data(), _compare=self._pairwise)
 
-    @cached_property
+    def __getstate__(self) -> dict[str, Any]:
+        """The pairs are tested on all the rows, which a pickle must not carry."""
+        return vars(self) | {"_compare": self._pairwise}
+
+    @lazy
     def _pairwise(self) -> pd.DataFrame:
         if isinstance(self._compare, pd.DataFrame):
             return self._compare

@@ -252,7 +252,7 @@ class IndependenceResult(Frozen):
         figure, axes = new_figure(1 + bool(self._excerpt) + bool(self._lags))
         self._draw_null(axes[0])
         if self._excerpt:
-            draw_slice(axes[1], self._excerpt, self.slices, self._smi_scope)
+            draw_slice(axes[1], self._excerpt, self._smi_scope)
         if self._lags:
             draw_lags(axes[-1], self.lags, self.statistic_name)
         return figure

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +13,7 @@ from ..estimators.links import KINDS
 from ..inputs.checks import check_choice, check_count
 from ..inputs.sample import Description
 from ..nulls.multiplicity import correction_in_words
+from ..runtime.caches import lazy
 from ..runtime.version import VERSION
 from .frozen import Frozen
 from .wording import probability, seed_fact, share
@@ -152,7 +152,7 @@ class ScreenResult(Frozen):
     def _reject(self) -> NDArray:
         return self._figures["pvalue_corrected"] <= self.alpha
 
-    @cached_property
+    @lazy
     def _all_links(self) -> NDArray:
         links = self._links(np.arange(len(self._reject)))
         links.flags.writeable = False

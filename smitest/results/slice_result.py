@@ -37,15 +37,19 @@ class Slices:
     def of(cls, excerpt: Excerpt) -> "Slices | None":
         if (strength := excerpt.strength) is None:
             return None
-        sides = []
-        for names, used, weights in zip(excerpt.names, excerpt.used, strength.weights, strict=True):
-            full = np.zeros(len(names))
-            full[used] = weights
-            sides.append(pd.Series(full, names, name="weight"))
-        return cls(sides[0], sides[1], strength.ranked)
+        x, y = (_weights(excerpt, place).iloc[excerpt.names.as_given[place]] for place in (0, 1))
+        return cls(x, y, strength.ranked)
 
 
-def draw_slice(ax: "Axes", excerpt: Excerpt, slices: Slices, scope: str) -> None:
+def _weights(excerpt: Excerpt, place: int) -> pd.Series:
+    """Of x, at place 0, or of y; on the columns in the order in which they were tested."""
+    side, names = excerpt.order[place], (excerpt.names.x, excerpt.names.y)[place]
+    full = np.zeros(len(names))
+    full[excerpt.used[side]] = excerpt.strength.weights[side]
+    return pd.Series(full, names, name="weight")
+
+
+def draw_slice(ax: "Axes", excerpt: Excerpt, scope: str) -> None:
     """A side that is one column keeps its units, and one that is a class label shows its classes."""
     from .plots import as_text
 
@@ -54,15 +58,15 @@ def draw_slice(ax: "Axes", excerpt: Excerpt, slices: Slices, scope: str) -> None
     axes = (ax.xaxis, ax.yaxis)
     rng = np.random.default_rng(0)
     points = []
-    for side, weights in enumerate([slices.x_weights, slices.y_weights]):
-        values, label = _axis(excerpt, side, weights)
+    for place, side in enumerate(excerpt.order):
+        values, label = _axis(excerpt, side, _weights(excerpt, place))
         if classes := excerpt.classes[side]:
             label, names, values = classes
             values = values + rng.uniform(-0.2, 0.2, len(values))
-            axes[side].set_ticks(range(len(names)), [as_text(name, 14) for name in names])
-            axes[side].set_tick_params(rotation=45 * (side == 0 and len(names) > 4))
+            axes[place].set_ticks(range(len(names)), [as_text(name, 14) for name in names])
+            axes[place].set_tick_params(rotation=45 * (place == 0 and len(names) > 4))
         points.append(values[rows])
-        axes[side].set_label_text(as_text(label, 40))
+        axes[place].set_label_text(as_text(label, 40))
     ax.scatter(points[0], points[1], s=10, alpha=0.6, linewidths=0)
     shown = f" ({len(points[0]):,} rows shown)" * (rows.step > 1)
     ax.set_title(as_text(f"Best slice{scope}{shown}", 45), fontsize="medium")

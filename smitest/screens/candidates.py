@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..inputs.canonical import signatures
 from ..inputs.tables import Table
+from ..runtime.caches import lazy
 
 MAX_TESTS = 50_000_000  # each takes about 100 bytes at the peak
 _CELLS = 2**16  # of the columns that are sorted at once, in cache
@@ -59,13 +60,19 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.names)
 
-    @cached_property
+    @lazy
     def present(self) -> NDArray:
         """For each of `columns`, a bit for each row that is not missing."""
         return np.packbits(~np.isnan(self.columns), axis=1)
 
     def values(self, place: int) -> NDArray:
-        return self.columns[self.several.get(place, self.single[place : place + 1])].T
+        """Several columns come in their canonical order, unless they have gaps."""
+        if place not in self.several:
+            return self.columns[self.single[place], :, None]
+        values = self.columns[self.several[place]].T
+        if not values.size or np.isnan(values).any():
+            return values
+        return values[:, np.argsort(signatures(values)[1], kind="stable")]
 
     def sortable(self) -> Iterator[tuple[NDArray, NDArray]]:
         """Some at a time, the candidates that are one complete, varying column; and their values."""
@@ -117,11 +124,10 @@ class Pairs:
 
 
 def _transposed(values: NDArray, rows: NDArray) -> NDArray:
-    values = values if len(rows) == len(values) else values[rows]
     step = 256
-    columns = np.empty(values.shape[::-1])
+    columns = np.empty((values.shape[1], len(rows)))
     for first in range(0, len(columns), step):  # a band at a time, for the cache
-        columns[first : first + step] = values[:, first : first + step].T
+        columns[first : first + step] = values[rows, first : first + step].T
     return columns
 
 

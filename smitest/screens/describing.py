@@ -45,11 +45,11 @@ class Describer:
     def _as_tested(self, test: int) -> tuple[float, float, float]:
         """As a single test's result would. A slice of several columns has no direction."""
         plan = self.screener.plan(*self.pairs.values(test))
-        partners = None if self.lags is None else plan.partners[plan.lags.index(self.lags[test])]
-        excerpt = Excerpt.of(plan, Names([], []), partners, self.screener.settings)
+        lag = None if self.lags is None else plan.lags.index(self.lags[test])
+        excerpt = Excerpt.of(plan, Names([], []), lag, self.screener.settings)
         if (strength := excerpt.strength) is None:
             return _OTHER, 0, 0.0
-        u, v = strength.values
+        u, v = (strength.values[side] for side in excerpt.order)
         (kind,), (sign,), _ = links.describe(links.rank_order(u, v), u[None], v[None])
         if plan.x.shape[1] > 1 or plan.y.shape[1] > 1:
             sign = 0

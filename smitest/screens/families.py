@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..designs.duplicates import are_whole, without_copies
-from ..inputs.labels import group_codes
-from ..inputs.ranking import inverted, sort_columns
+from ..designs.duplicates import FEWEST_LEVELS, without_copies
+from ..inputs.ranking import inverted, min_ranks, sort_columns, untie
 from ..kernels.shuffling import relate_orders
 from ..statistics.method import ALONE, Method
 from .candidates import Candidates, Pairs
@@ -22,33 +21,31 @@ _CELLS = 2**19  # of the orders that are held at once
 @dataclass(frozen=True)
 class Kin:
     """For each candidate on one side: a number that it shares with its like, or -1 if its tests
-    must be run apart; its sorted rows, if it is a `ranked` column; and what its ties allow."""
+    must be run apart; its min-ranks; whether it is a `single` column; and its count of `levels`."""
 
     numbers: NDArray
-    rows: NDArray
-    ranked: NDArray
-    tied: NDArray
-    whole: NDArray
+    ranks: NDArray
+    single: NDArray
+    levels: NDArray
 
     @classmethod
-    def of(cls, side: Candidates, role: str, method: type[Method]) -> "Kin":
+    def of(cls, side: Candidates, method: type[Method]) -> "Kin":
         count, n = len(side), side.columns.shape[1]
-        rows = np.tile(np.arange(n, dtype=np.int32), (count, 1))
-        ranked, tied, whole = np.zeros((3, count), bool)
+        ranks = np.empty((count, n), np.int32)
+        single, levels = np.zeros(count, bool), np.full(count, n)
         numbers, known = np.full(count, -1), dict[object, int]()
         for places, columns in side.sortable():
-            ordered, rows[places] = sort_columns(columns, role)
-            ranked[places] = True
-            tied[places] = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1)
-            whole[places[tied[places]]] = are_whole(ordered[tied[places]], axis=1)
+            ordered, ranks[places] = sort_columns(columns)
+            single[places] = True
+            levels[places] = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
             for place, key in zip(places.tolist(), method.kinships(ordered), strict=True):
                 numbers[place] = place if key is ALONE else known.setdefault(key, place)
         for place in side.several:
             values = side.values(place)
             if values.size and not np.isnan(values).any() and method.keeps_kinships(values):
-                numbers[place], whole[place] = place, are_whole(values)
-                tied[place] = group_codes(values).max() + 1 < n
-        return cls(numbers, rows, ranked, tied, whole)
+                numbers[place], ranks[place] = place, min_ranks(values)
+                levels[place] = len(np.unique(ranks[place]))
+        return cls(numbers, ranks, single, levels)
 
 
 class Relatives:
@@ -56,8 +53,8 @@ class Relatives:
 
     def __init__(self, pairs: Pairs, method: type[Method]) -> None:
         self._pairs = pairs
-        self._x, self._y = Kin.of(pairs.x, "x", method), Kin.of(pairs.y, "y", method)
-        self._y_ranks = inverted(self._y.rows)
+        self._x = Kin.of(pairs.x, method)
+        self._y = self._x if pairs.y is pairs.x else Kin.of(pairs.y, method)
         self._repeating = self._find_repeats()
 
     def families(self) -> tuple[list[NDArray], NDArray]:
@@ -76,17 +73,17 @@ class Relatives:
 
     def orders(self, tests: NDArray) -> Iterator[NDArray]:
         """Those under which the family's first test is each of its tests."""
-        i, j = self._pairs.places[tests[0]]
-        return self._related(tests, inverted(self._x.rows[i]), self._y.rows[j])
+        (x_rows,), (y_places,) = untie(self._x.ranks, self._y.ranks, self._pairs.places[tests[:1]])
+        return self._related(tests, inverted(x_rows), inverted(y_places))
 
     def ranked(self, tests: NDArray) -> NDArray:
         """Which of these tests are of two columns, on all the rows."""
         i, j = self._pairs.places[tests].T
-        return self._x.ranked[i] & self._y.ranked[j] & ~np.isin(tests, self._repeating)
+        return self._x.single[i] & self._y.single[j] & ~np.isin(tests, self._repeating)
 
     def links(self, tests: NDArray) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
         """Some at a time: for each rank of x the rank of y, and the two columns."""
-        same = np.arange(self._x.rows.shape[1], dtype=np.int32)
+        same = np.arange(self._x.ranks.shape[1], dtype=np.int32)
         done = 0
         for orders in self._related(tests, same, same):
             yield orders, *self._pairs.single_columns(tests[done : done + len(orders)])
@@ -97,14 +94,13 @@ class Relatives:
         for start in range(0, len(tests), step):
             pairs = self._pairs.places[tests[start : start + step]]
             orders = np.empty((len(pairs), len(first)), np.int32)
-            relate_orders(self._x.rows, self._y_ranks, pairs, first, last, orders)
+            relate_orders(*untie(self._x.ranks, self._y.ranks, pairs), first, last, orders)
             yield orders
 
     def _find_repeats(self) -> NDArray:
         """The tests whose rows are copies, which their design will set aside."""
         x, y, (i, j) = self._x, self._y, self._pairs.places.T
-        doubtful = np.flatnonzero(x.tied[i] & y.tied[j] & ~(x.whole[i] & y.whole[j]))
-        n = x.rows.shape[1]
-        return doubtful[
-            [len(without_copies(*self._pairs.values(t))) < n for t in doubtful.tolist()]
-        ]
+        n = x.ranks.shape[1]
+        tied = np.flatnonzero((x.levels < n)[i] & (y.levels < n)[j])
+        doubtful = tied[np.maximum(x.levels[i[tied]], y.levels[j[tied]]) >= FEWEST_LEVELS]
+        return doubtful[[len(without_copies(self._pairs.values(t))) < n for t in doubtful.tolist()]]

@@ -83,7 +83,8 @@ class Rounds:
         yield from self._lone_jobs(others[alone])
 
     def _lone_jobs(self, tests: NDArray) -> Iterator[Job]:
-        return (self._job(Tally.of(one)) for one in tests[:, None])
+        max_t = self._correction == multiplicity.MAX_T
+        return (self._job(Tally.of(one, keeps_rows=max_t)) for one in tests[:, None])
 
     def _job(self, tally: Tally, orders: Iterator[NDArray] | None = None) -> Job:
         return Job(tally, *self._pairs.values(tally.key), orders)

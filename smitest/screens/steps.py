@@ -15,7 +15,6 @@ from ..pipeline import Screener, complete_in
 from ..resampling.batches import evaluate, observe
 from ..resampling.lags import Shifted
 from ..resampling.statistic import Scores, Statistic
-from ..runtime.sharing import sharing
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Tally:
     tests: NDArray
     count: Count | None = None
     statistics: NDArray | None = None  # as they are reported
+    keeps_rows: bool = False  # whether it shares resamples, and so the screen's order of rows
     lag: int = 0
     scores: NDArray | None = None  # for max-T: the observed one, then the null
     nobs: int = 0
@@ -34,8 +34,8 @@ class Tally:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, tests: NDArray) -> "Tally":
-        return cls(int(tests[0]), tests)
+    def of(cls, tests: NDArray, keeps_rows: bool = True) -> "Tally":
+        return cls(int(tests[0]), tests, keeps_rows=keeps_rows)
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,13 @@ class Job:
 Step = Callable[[Job, Statistic, Plan], Tally]
 
 
-@sharing()
 def run_jobs(screener: Screener, step: Step, jobs: list[Job]) -> list[Tally]:
     tallies = []
     for job in jobs:
         try:
-            plan = screener.plan(job.x, job.y)
+            plan = screener.plan(job.x, job.y, job.tally.keeps_rows).tested(
+                screener.method.symmetric
+            )
             if plan.constant:
                 tallies.append(replace(job.tally, nobs=len(plan.x), skipped="constant"))
                 continue

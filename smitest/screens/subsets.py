@@ -4,15 +4,13 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ..designs import DESIGNS, duplicates
-from ..designs.plan import Plan
 from ..estimators.interactions import block_features, products
 from ..inputs.labels import Groups
 from ..inputs.options import Settings
@@ -90,8 +88,7 @@ class SubsetTests:
                 return run_tests(["smi"], self._paired(*members), settings, claim=_CLAIM)[0]
             *rest, last = (self._features(j, len(members), look.fine) for j in look.places)
             sample = self._paired(_block("x", *products([last])), _block("y", *products(rest)))
-            designs = DESIGNS | {"duplicates": partial(_without_copies_of, members)}
-            return run_tests([ProductMethod], sample, settings, designs.values(), _CLAIM)[0]
+            return run_tests([ProductMethod], sample, settings, claim=_CLAIM)[0]
         except ValueError as error:
             names = " and ".join(block.layout.argument for block in members)
             raise ValueError(f"In the test of {names}: {error}") from None
@@ -104,13 +101,13 @@ class SubsetTests:
         """Resamples of its own, and enough to give its corrected p-value the usual floor."""
         settings = self._settings
         count = min(math.ceil((settings.n_resamples + 1) / look.share) - 1, _MOST_RESAMPLES)
-        changes = {
-            "n_resamples": max(count, settings.n_resamples),
-            "stop_after": settings.stop_after or _HITS,
-            "rng": int(stream(settings.rng, "look", number).integers(2**48)),
-            "progress": False,
-        }
-        return Settings(**vars(settings) | changes)
+        return replace(
+            settings,
+            n_resamples=max(count, settings.n_resamples),
+            stop_after=settings.stop_after or _HITS,
+            rng=int(stream(settings.rng, "look", number).integers(2**48)),
+            progress=False,
+        )
 
 
 def _looks(count: int) -> Iterator[Look]:
@@ -121,14 +118,6 @@ def _looks(count: int) -> Iterator[Look]:
         share = _JOINT * 2.0**-rank / (2 - 2.0 ** (1 - len(sizes))) / math.comb(count, size)
         for places in itertools.combinations(range(count), size):
             yield from (Look(places, (1 - _FINE) * share), Look(places, _FINE * share, fine=True))
-
-
-def _without_copies_of(blocks: list[Block], plan: Plan, sample: Sample, settings: Settings) -> Plan:
-    """Copies are judged on the blocks themselves, since the features of labels look continuous."""
-    x = blocks[-1].values
-    y = np.hstack([block.values for block in blocks[:-1]])
-    kept = duplicates.resolve(replace(plan, x=x, y=y), sample, settings)
-    return replace(kept, x=plan.x[kept.rows], y=plan.y[kept.rows])
 
 
 def _block(argument: str, values: NDArray, names: list[str]) -> Block:

@@ -38,7 +38,7 @@ class Centred:
 class _MatrixMethod(Method):
     """A statistic of two kernels, each a function of the squared distances between rows."""
 
-    heavy = True
+    symmetric = True
     _power = 1.0  # of the cosine between the two matrices, in the statistic that is reported
     _diagonal = 0.0  # the kernel at a distance of 0
     _finds_varying_links = True

@@ -20,7 +20,7 @@ class Method:
 
     title: str
     statistic_name: str
-    heavy = False  # whether a prepared side is far larger than its values
+    symmetric = False  # whether x and y may trade places
 
     def __init__(self, settings: Settings, plan: Plan) -> None:
         self.settings, self.plan = settings, plan

@@ -1,7 +1,6 @@
 """Fit both sides on one basis: first their means, then their residuals' shapes and spreads."""
 
 from dataclasses import dataclass
-from functools import partial
 from math import isqrt
 
 import numpy as np
@@ -11,7 +10,6 @@ from ...inputs.labels import Groups
 from ...inputs.sample import varying_columns
 from ...inputs.scaling import normal_scores, rescale, unit_rows
 from ...inputs.seeds import fixed_stream
-from ...runtime.sharing import shared
 from ..occasions import even_steps
 from .basis import Basis
 from .cliffs import take_cliffs
@@ -149,7 +147,7 @@ def regress(
     `clusters` and `serial` say how the errors are correlated, lest that be taken for a signal.
     """
     basis, sides = Basis(strata, len(x)), [_Side(x), _Side(y)]
-    columns = shared("covariates", partial(_standard, smooth), [smooth])
+    columns = _standard(smooth)
     basis.extend(basis.novel(np.vstack([columns, _standard(linear)])))
     selector = Selector(basis, clusters, serial)
     for side in sides:
@@ -163,7 +161,7 @@ def regress(
     _refit(sides, basis, free)
     leftover = None
     if len(columns):
-        material = shared("material", partial(Material, columns), [columns])
+        material = Material(columns)
         dictionary = _fit_means(selector, material, sides)
         if all(side.left.any() for side in sides):
             if selector.starved:

@@ -1,6 +1,5 @@
 """What terms are made of. It depends on the covariates alone, so many regressions can share it."""
 
-from functools import lru_cache
 from itertools import combinations
 from math import log
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ...inputs.scaling import mid_ranks, unit_rows
+from ...runtime.caches import memoised
 from .edges import Edges, kinks
 from .ridges import Ridges
 
@@ -57,7 +57,7 @@ class SplineKinds(NamedTuple):
         return int(self.finest[self.scales[kind]] >> self.levels[kind])
 
 
-@lru_cache(maxsize=8)
+@memoised
 def _spline_kinds(n: int) -> SplineKinds:
     """Raw values suit polynomials. Ranks suit wiggles in a flat law, normal scores in a bell."""
     halvings = min(n // _ROWS_AN_INTERVAL, _MOST_INTERVALS).bit_length() - 1

@@ -1,5 +1,6 @@
 """Residualise features of x and of y, and multiply them into terms whose signs can be flipped."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -63,6 +64,13 @@ class Adjustment:
         if basis.strata and len(basis.strata) > 1:
             count = min(len(basis.strata), _MOST_STRATA)
             self.indicators = (basis.strata.codes % count == np.arange(count)[:, None]) * 1.0
+
+    def swapped(self) -> "Adjustment":
+        other = copy.copy(self)
+        other.sides = {"x": self.sides["y"], "y": self.sides["x"]}
+        if left := self._leftover:
+            other._leftover = left._replace(x=left.y, y=left.x)
+        return other
 
     def residualise(self, features: NDArray) -> NDArray:
         left = self._basis.remove(features)

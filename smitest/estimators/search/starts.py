@@ -1,7 +1,6 @@
 """Where to start: scanned slices, pairs of columns, leading moments, and products of columns."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from math import log
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...inputs.scaling import unit_rows
 from ...inputs.seeds import fixed_stream
 from ...kernels.lanes import LANES
 from ...kernels.scanning import CELLS, REACH, STEPS, scan_slices
+from ...runtime.caches import memoised
 from ...runtime.threads import side_by_side
 from .climbing import Starts, soft_signs, waves
 from .space import Space, distinct
@@ -67,7 +67,7 @@ def _targets(space: Space) -> tuple[NDArray, NDArray]:
     return space.white[:_MOST_TARGETS], space.basis[:_MOST_TARGETS]
 
 
-@lru_cache(maxsize=32)
+@memoised
 def _directions(d: int, rank: int) -> tuple[NDArray, NDArray]:
     """The axes and the diagonals of pairs of columns; and random directions among the components."""
     axes = np.eye(d if d <= _MOST_FOR_DIAGONALS else 0, d, dtype=np.float32)

@@ -1,12 +1,12 @@
 """One side's nearest-neighbour windows: sorted columns, cut into cells of equal counts."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...kernels.windows import ROWS, list_by_cell
+from ...runtime.caches import memoised
 from ..mantel import invariants
 
 
@@ -43,7 +43,7 @@ def _shared_windows(n_cells: int, runs: tuple[int, ...]) -> NDArray:
     return np.maximum(np.array(runs, float)[:, None, None] - np.abs(places[:, None] - places), 0)
 
 
-@lru_cache(maxsize=256)
+@memoised
 def _slice_invariants(packed_sizes: bytes, runs: tuple[int, ...]) -> NDArray:
     """Cached, since all slices without ties have the same cell sizes."""
     sizes = np.frombuffer(packed_sizes)

@@ -1,7 +1,7 @@
 """The adaptive statistic: the Gaussian part of SMI and its residual, seen several ways."""
 
 from collections.abc import Callable, Collection, Hashable
-from functools import cached_property, lru_cache, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,12 @@ from ...designs.regression.multiplying import Adjustment
 from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
-from ...inputs.ranking import inverted, margin_key
+from ...inputs.ranking import margin_key, min_ranks, untie
 from ...kernels.abreast import PAIR, SKEW, Z_SCORE
 from ...kernels.lanes import WIDE
 from ...resampling.statistic import Adapter, Carriers, Scores, Statistic
 from ...resampling.tails import standard_surprise
+from ...runtime.caches import lazy, memoised
 from ..method import ALONE, Method, Multiply
 from .adjusted import AdjustedEvidence, Kinds, adjusted_features
 from .boards import NO_COLUMN, Batch, Reversed, Scorer
@@ -45,7 +46,7 @@ _FAMILIES: dict[str, Callable[[Side, Side], Scorer]] = {
 
 class AdaptiveMethod(Method):
     title, statistic_name = "Adaptive SMI test", "pooled evidence"
-    table = DEFAULT_TABLE
+    symmetric, table = True, DEFAULT_TABLE
 
     @classmethod
     def check(cls, settings: Settings, nobs: int) -> None:
@@ -69,17 +70,17 @@ class AdaptiveMethod(Method):
     def keeps_kinships(cls, other: NDArray) -> bool:
         return not has_slices(other[:, :1], other)
 
-    @cached_property
+    @lazy
     def _strata(self) -> Groups | None:
         return None if self.plan.strata is None else Groups(self.plan.strata)
 
-    @cached_property
+    @lazy
     def _finer(self) -> bool:
         """The search also covers the columns that are too many for every resample to look at."""
         (n, dx), dy = self.plan.x.shape, self.plan.y.shape[1]
         return n >= (_FEWEST_TO_SEARCH if too_wide(dx, dy) else _MANY_ROWS)
 
-    @cached_property
+    @lazy
     def _pool(self) -> Pool:
         n = len(self.plan.x)
         varying = bool(self._strata and 1 < len(self._strata) <= n / _ROWS_FOR_A_LINK)
@@ -90,7 +91,7 @@ class AdaptiveMethod(Method):
 
     def bind(self, x: Prepared, y: Prepared) -> Statistic:
         families = {view.family for view in self._pool.views}
-        templates = x.rows is not None and y.rows is not None
+        templates = x.from_template and y.from_template
         scorers = dict((_kept_scorers if templates else _scorers)(x.side, y.side, self._pool))
         if self._strata and "strata" in families:
             scorers["strata"] = StratumViews(x.side, y.side, self._strata)
@@ -125,7 +126,7 @@ def _scorers(x: Side, y: Side, pool: Pool) -> dict[str, Scorer]:
     }
 
 
-_kept_scorers = lru_cache(maxsize=64)(_scorers)
+_kept_scorers = memoised(_scorers)
 
 
 class Adaptive(Evidence):
@@ -136,9 +137,11 @@ class Adaptive(Evidence):
         self.nobs = len(x.values)
         self._widths = (x.values.shape[1], y.values.shape[1])
         self._pool, self.components, self._scorers = pool, pool.components, scorers
-        rows = np.arange(self.nobs, dtype=np.int32)
-        self._x_rows = rows if x.rows is None else x.rows
-        self._y_places = rows if y.rows is None else inverted(y.rows)
+        self._x_rows = self._y_places = np.arange(self.nobs, dtype=np.int32)
+        if x.from_template or y.from_template:
+            (x_rows,), (y_places,) = untie(min_ranks(x.values)[None], min_ranks(y.values)[None])
+            self._x_rows = x_rows if x.from_template else self._x_rows
+            self._y_places = y_places if y.from_template else self._y_places
         self.cost = 300 + self.nobs * (2 + sum(scorer.row_cost for scorer in scorers.values()))
 
         # A view with no scorer gives a middling value, and one that cannot vary gives no evidence.

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,10 @@ from numpy.typing import NDArray
 from ...inputs.checks import check_memory
 from ...inputs.labels import Groups
 from ...inputs.options import Settings
-from ...inputs.ranking import sort_columns
 from ...inputs.scaling import least_normal_first, mid_ranks, unit_rows
 from ...inputs.seeds import fixed_stream
 from ...kernels.overlaps import OVERLAP_RUNS, SIDE
+from ...runtime.caches import memoised
 from ..mantel import invariants
 from .features import Features, as_quads, build_features, centred, project, tame
 from .graph_building import Graphs, Likeness, build_graphs, build_likeness
@@ -57,11 +56,11 @@ class Side:
 
 
 class Prepared(NamedTuple):
-    """A side that was made from a template has its rows in order, and `rows` says which they are."""
+    """A side that was made from a template has its rows in sorted order."""
 
     side: Side
     values: NDArray  # as they were given
-    rows: NDArray | None
+    from_template: bool
 
 
 def prepare_side(
@@ -69,21 +68,21 @@ def prepare_side(
 ) -> Prepared:
     (n, d), k = values.shape, settings.n_neighbors
     if d == 1 and strata is None and n in TEMPLATE_ROWS:
-        ordered, (rows,) = sort_columns(values.T, role)
-        if (code := choose_templates(ordered).item()) != NO_TEMPLATE:
-            return Prepared(_template_side(code, n, k), values, rows)
+        code = choose_templates(np.sort(values.T)).item()
+        if code != NO_TEMPLATE:
+            return Prepared(_template_side(code, n, k), values, from_template=True)
     most = _SLICES_IF_SMALL if n <= _SMALL_SAMPLE else _SLICES_IF_LARGE
     n_slices = 0 if d == 1 else settings.n_slices or min(_SLICES_A_COLUMN * d, most)
     needed = n * (
         _COLUMN_BYTES * d + _AXIS_BYTES * searched_count(d, other_width) + _SLICE_BYTES * n_slices
     )
     check_memory(needed, f"The adaptive test on {role}", "Use fewer rows, columns or slices.")
-    directions = _directions(role, n_slices, d)
+    directions = _directions(n_slices, d)
     side = _build(values, values, directions, other_width, strata, settings.standardize, k)
-    return Prepared(side, values, None)
+    return Prepared(side, values, from_template=False)
 
 
-@lru_cache(maxsize=64)
+@memoised
 def _template_side(code: int, n: int, n_neighbors: int) -> Side:
     body, tails = template_values(code, n)
     return _build(body[:, None], tails[:, None], np.empty((0, 1)), 1, None, True, n_neighbors)
@@ -148,9 +147,9 @@ def cell_words(cells: NDArray) -> NDArray:
     return as_quads(_WORDS.take(cells, axis=1).swapaxes(0, 1).reshape(-1, cells.shape[1]))
 
 
-@lru_cache(maxsize=8)
-def _directions(role: str, count: int, d: int) -> NDArray:
-    return draw_directions(fixed_stream(f"adaptive {role}"), count, d)
+@memoised
+def _directions(count: int, d: int) -> NDArray:
+    return draw_directions(fixed_stream("adaptive"), count, d)
 
 
 def too_wide(dx: int, dy: int) -> bool:

@@ -4,13 +4,12 @@ The choice depends on the margin alone, so the test stays exact. Columns of one 
 only in their order, and share one prepared side and one null distribution.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from ...inputs.scaling import unit_rows
+from ...runtime.caches import memoised
 
 NO_TEMPLATE = -1
 TEMPLATE_ROWS = range(100, 20_001)  # with fewer rows, ranks in place of values cost power
@@ -68,7 +67,7 @@ def template_values(code: int, n: int) -> tuple[NDArray, NDArray]:
     return _shapes(n)[0][body], _shapes(n)[0][tails]
 
 
-@lru_cache(maxsize=8)
+@memoised
 def _shapes(n: int) -> tuple[NDArray, NDArray, NDArray]:
     """The values of every shape, the simplest first; and as `_standardised` gives them."""
     z = ndtri((np.arange(n) + 0.625) / (n + 0.25))

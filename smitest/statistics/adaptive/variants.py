@@ -21,6 +21,7 @@ class GroupMethod(AdaptiveMethod):
     """y holds the indicators of the groups, so no view looks at its sizes or its neighbours."""
 
     title = "Adaptive SMI test of groups"
+    symmetric = False
     table = Table(
         components=(
             (LOCATION, "the groups' centres differ"),
@@ -60,6 +61,7 @@ class GroupMethod(AdaptiveMethod):
 class ProductMethod(AdaptiveMethod):
     """x holds features of one block, and y the products of other blocks' features."""
 
+    symmetric = False
     table = Table(
         components=((TREND, "one block follows a product of the others"),),
         views=(

@@ -7,7 +7,6 @@ pairing, so a permutation test on it is exact however rough those p-values are.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from ...kernels.evidence import RARE_SKEW, log_sums
 from ...resampling.statistic import Scores, Statistic
 from ...resampling.tails import fitted_exponential_tail
+from ...runtime.caches import memoised
 
 TREND, CURVE, SPREAD = "Gaussian part", "curvature", "shared spread"
 SLICES, COLUMNS, VARYING = "k-NN on slices", "k-NN on columns", "varying link"
@@ -131,7 +131,7 @@ class Pool:
         return pooled(surprises + self._log_weights, self._edges)
 
 
-@lru_cache(maxsize=128)
+@memoised
 def pool_for(table: Table, nobs: int, finer: bool, varying: bool) -> Pool:
     """The views for so many rows, with or without the finer ones, and strata that may differ."""
     favour = np.clip((_FEW_ROWS / nobs) ** 1.5, _STRATA_FAVOUR if varying else 1, _MOST_FAVOUR)

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ...kernels.cumulants import pair_moments
 from ...kernels.evidence import RARE_SKEW
 from ...resampling.tails import gamma_tail, surprise
+from ...runtime.caches import memoised
 
 # For a symmetric A whose rows sum to 0, with diagonal d, the invariants are, in this order:
 #   trace;  sum d², sum A²;  sum d³, sum A³, sum_ij d_i A_ij², d'Ad, trace(A³)
@@ -70,7 +71,7 @@ def crossed_moments(a: NDArray, b: NDArray, n: int) -> NDArray:
     return out.reshape(3, len(a), -1)
 
 
-@lru_cache(maxsize=64)
+@memoised
 def _coefficients(power: int, n: int) -> NDArray:
     tables = _tables(power)
     return sum((tables[k] / float(math.perm(n, k)) for k in tables if k <= n), np.zeros(()))

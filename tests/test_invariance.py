@@ -1,0 +1,174 @@
+"""A result depends on the data, the design and `rng`, and on nothing else.
+
+To cover a new function or design, add a line to `CALLS` or `DESIGNS`.
+"""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import smitest
+
+QUICK = {"n_resamples": 39, "rng": 0}
+LAWS = {
+    "continuous": lambda values: values,
+    "skewed": np.exp,
+    "rounded": lambda values: np.round(10 * values),
+    "discrete": lambda values: np.round(values).clip(-1, 2),
+}
+
+
+def table(rng, n, widths, law):
+    """x, y and z, with a weak link, and the labels of every design."""
+    z, shared = rng.standard_normal((n, 3)), rng.standard_normal((n, 1))
+    sides = [rng.standard_normal((n, d)) + 0.4 * shared + 0.5 * np.sin(z[:, :1]) for d in widths]
+    columns = {
+        f"{role}{j}": column
+        for role, values in zip("xyz", [*map(LAWS[law], sides), z], strict=True)
+        for j, column in enumerate(values.T)
+    }
+    subject, visit = np.divmod(np.arange(n), 4)
+    labels = {"site": subject % 3, "subject": subject, "visit": visit, "day": np.arange(n)}
+    labels |= {"ward": rng.integers(n // 5, size=n), "arm": rng.choice(list("abc"), n)}
+    return pd.DataFrame(columns | labels)
+
+
+def side(data, role):
+    return data.filter(regex=rf"^{role}\d")
+
+
+DESIGNS = {
+    "none": lambda d: {},
+    "strata": lambda d: {"strata": d.site},
+    "discrete covariates": lambda d: {"given": d[["site", "arm"]]},
+    "covariates": lambda d: {"given": side(d, "z")},
+    "strata and covariates": lambda d: {"strata": d.site, "given": side(d, "z")},
+    "visits": lambda d: {"clusters": d.subject, "time": d.visit},
+    "unequal clusters with occasions": lambda d: {"clusters": d.ward, "time": d.visit},
+    "series": lambda d: {"time": d.day},
+    "series and covariates": lambda d: {"time": d.day, "given": side(d, "z")},
+    "lags": lambda d: {"time": d.day, "lags": 1},
+    "panel": lambda d: {"time": d.subject // 3 * 4 + d.visit, "strata": d.site},
+}
+
+
+def of_test(result, x="x", y="y"):
+    slices = result.slices
+    return {
+        "statistic": result.statistic,
+        "pvalue": result.pvalue,
+        "strength": result.strength,
+        "smi": result.smi or 0,
+        "nobs": result.nobs,
+        **slices.x_weights.to_dict(),
+        **slices.y_weights.to_dict(),
+    }
+
+
+def of_screen(x, y, **options):
+    """Its p-values may move within their Monte Carlo error."""
+    frame = smitest.screen(x, y, **options).summary_frame()
+    names = [str(sorted(key)) if isinstance(key, tuple) else key for key in frame.index]
+    return {
+        (name, figure): value
+        for figure in ("statistic", "strength")
+        for name, value in zip(names, frame[figure], strict=True)
+    }
+
+
+def of_groups(data, **options):
+    result = smitest.ksample_test(side(data, "x"), data.arm, **options)
+    return of_test(result) | result.pairwise["pvalue"].to_dict()
+
+
+def of_blocks(data, x, y, **options):
+    result = smitest.mutual_independence_test(
+        {x: side(data, x), "arm": data.arm, y: side(data, y)}, **options
+    )
+    subsets = {frozenset(s.blocks): s.pvalue for s in result.subsets.itertuples()}
+    return subsets | {"pvalue": result.pvalue, "strength": result.strength}
+
+
+def of_features(x, y):
+    found = smitest.max_smi(x, y, rng=0)
+    sizes = found.summary_frame().droplevel(0)["feature 1"] * pd.concat([x, y], axis=1).std()
+    weights = {
+        name: abs(sizes[name]) / sizes[own.columns].abs().sum() for own in (x, y) for name in own
+    }
+    return weights | {"estimate": found.estimate, "held out": found.held_out_estimate}
+
+
+def symmetric(test, describe=of_test, **own):
+    return lambda d, x, y, options: describe(test(side(d, x), side(d, y), **options | own))
+
+
+def estimate(measure):
+    return lambda d, x, y, _: {
+        "estimate": measure(
+            d, side(d, x), side(d, y), n_slices=20, standardize=True, rng=0
+        ).estimate
+    }
+
+
+#: From the table, the roles of its two sides and the options, to the figures that must not move.
+CALLS = {
+    "smi_test": symmetric(smitest.smi_test),
+    "gamma": symmetric(smitest.smi_test, method="gamma", n_resamples=49),
+    "ksg": symmetric(smitest.smi_test, estimator="ksg", n_slices=5),
+    "hsic_test": symmetric(smitest.hsic_test, standardize=True),
+    "dcor_test": symmetric(smitest.dcor_test, standardize=True),
+    "compare": symmetric(smitest.compare, lambda found: {t: found[t].statistic for t in found}),
+    "ksample_test": lambda d, x, y, options: of_groups(d, **options),
+    "mutual_independence_test": lambda d, x, y, options: of_blocks(d, x, y, **options),
+    "screen": lambda d, x, y, options: of_screen(side(d, "x"), side(d, "y"), **options),
+    "screen of pairs": lambda d, x, y, options: of_screen(side(d, "[xy]"), None, **options),
+}
+UNDESIGNED = {
+    "granger_test": lambda d, x, y, _: of_test(
+        smitest.granger_test(side(d, "x"), side(d, "y"), time=d.day, lags=1, **QUICK)
+    ),
+    "smi": estimate(lambda d, x, y, **own: smitest.smi(x, y, **own)),
+    "conditional_smi": estimate(
+        lambda d, x, y, **own: smitest.conditional_smi(x, y, side(d, "z"), **own)
+    ),
+    "joint_smi": estimate(lambda d, x, y, **own: smitest.joint_smi([x, side(d, "z")], [y], **own)),
+    "sliced_entropy": estimate(
+        lambda d, x, y, **own: smitest.sliced_entropy(side(d, "z"), given=side(d, "x"), **own)
+    ),
+    "max_smi": lambda d, x, y, _: of_features(side(d, x), side(d, y)),
+}
+CASES = [(call, design) for call in CALLS for design in DESIGNS]
+CASES.remove(("mutual_independence_test", "lags"))
+CASES += [(call, "none") for call in UNDESIGNED]
+
+
+def disguised(data, rng):
+    """In another order of rows and of columns, in other units, and with other labels."""
+    data = data.iloc[rng.permutation(len(data)), rng.permutation(data.shape[1])].copy()
+    measured = side(data, "[xyz]").columns
+    data[measured] = data[measured] * rng.choice([0.1, 2.54, 1000], len(measured)) + 32
+    labels = ["site", "subject", "ward"]
+    data[labels] = data[labels].max() - data[labels]
+    return data
+
+
+@pytest.mark.parametrize(("call", "design"), CASES)
+@settings(max_examples=4)
+@given(
+    seed=st.integers(0, 2**32),
+    n=st.sampled_from([60, 168]),
+    widths=st.sampled_from([(1, 1), (3, 3), (1, 2)]),
+    law=st.sampled_from(list(LAWS)),
+)
+def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
+    rng, figures = np.random.default_rng(seed), (CALLS | UNDESIGNED)[call]
+    data = table(rng, n, widths, law)
+    expected = figures(data, "x", "y", DESIGNS[design](data) | QUICK)
+    other = disguised(data, rng)
+    if call == "joint_smi":
+        found = figures(other, "x", "y", {})
+    else:
+        found = figures(other, "y", "x", DESIGNS[design](other) | QUICK)
+    assert found == pytest.approx(expected, abs=2e-4, nan_ok=True)
