@@ -1,6 +1,6 @@
 """A scikit-learn feature selector. It needs ``pip install ".[sklearn]"``."""
 
-import warnings
+from datetime import date, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .api.independence import smi_test
 from .api.screening import screen
 from .inputs.checks import check_count, check_flag
-from .inputs.options import MAX_RESAMPLES
 from .inputs.sample import MIN_ROWS, warn
 from .inputs.seeds import RandomSource
-from .inputs.tables import read_table
+from .inputs.tables import as_frame, read_table
 
 _MOST_CLASSES = 12  # whole numbers with more values are taken as amounts
 _MOST_GIVEN = 20  # of the chosen features, that a candidate is tested given
 _ALIKE = 0.8  # the rank correlation from which a new feature may displace a chosen one
 _COPY, _DOUBT = 0.95, 100  # that of a near copy, which needs so many times stronger evidence
-_FINER = 5  # than the level, that a p-value can be
 _HITS = 20  # resamples that reach a candidate's statistic, at which its test stops
 
 
@@ -85,23 +82,24 @@ class SelectSMI(SelectorMixin, BaseEstimator):
         given: Any = None,
         time: Any = None,
     ) -> Self:
-        """Screen the columns of X. The other arguments give the design, as in `smi_test`."""
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        values, target = validate_data(
-            self,
-            X,
-            y,
-            multi_output=True,
-            ensure_all_finite="allow-nan",
-            ensure_min_samples=MIN_ROWS,
-        )
-        # A frame keeps its index, whose dates may make it a series.
-        x = values if index is None else pd.DataFrame(values, index)
-        target = _as_target(target, index)
+        """Screen the columns of X. The other arguments give the design, as in `smi_test`.
+
+        X and y are read as `screen` reads them, but a y of up to 12 whole numbers holds classes.
+        """
+        validate_data(self, X, y, skip_check_array=True)
+        if not _has_typed_columns(X):
+            X = check_array(
+                X,
+                accept_sparse="csr",
+                ensure_all_finite="allow-nan",
+                ensure_min_samples=MIN_ROWS,
+                estimator=self,
+            )
+        target = _as_target(y)
         design = {"strata": strata, "clusters": clusters, "given": given, "time": time}
         options: dict[str, Any] = design | {"n_jobs": self.n_jobs, "progress": False}
         found = screen(
-            x, target, correction=self.correction, alpha=self.alpha, rng=self.rng, **options
+            X, target, correction=self.correction, alpha=self.alpha, rng=self.rng, **options
         )
         names = "statistic", "pvalue", "pvalue_corrected"
         self.scores_, self.pvalues_, self.pvalues_corrected_ = (found._figures[n] for n in names)
@@ -116,37 +114,42 @@ class SelectSMI(SelectorMixin, BaseEstimator):
             )
         if check_flag("redundancy", self.redundancy):
             ranked = self._without_redundant(
-                x, target, ranked, wanted, options | {"rng": found.seed}
+                X, target, ranked, wanted, options | {"rng": found.seed}
             )
-        self.support_ = np.isin(np.arange(values.shape[1]), ranked[:wanted])
+        self.support_ = np.isin(np.arange(len(self.scores_)), ranked[:wanted])
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X."""
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:  # dates beside numbers share no array type
+            return super().transform(X.astype(object))
 
     def _without_redundant(
         self, x: Any, target: Any, ranked: NDArray, wanted: int, options: dict[str, Any]
     ) -> NDArray:
         level = self.alpha / max(len(ranked), 1)
         chosen = ranked[:1].tolist()
-        frame = pd.DataFrame(x)
-        options = options | {"missing": "drop", "stop_after": _HITS}
+        codes = pd.DataFrame(read_table(x, "X", indicators=False).values)
+        options = options | {"stop_after": _HITS}
         given = options.pop("given")
-        covariates = [] if given is None else [read_table(given, "z").values]
+        features, covariates = _columns(x, "X"), [] if given is None else _columns(given, "given")
 
         def adds(feature: int, others: list[int], level: float) -> bool:
-            count = min(max(999, round(_FINER / level)), MAX_RESAMPLES)
-            z = np.column_stack([frame[others[:_MOST_GIVEN]], *covariates])
-            column = x[feature] if isinstance(x, pd.DataFrame) else x[:, feature]
+            """A screen of one resamples as far as the level needs, and gives an exact copy p = 1."""
+            z = dict(enumerate([*(features[j] for j in others[:_MOST_GIVEN]), *covariates]))
             try:
-                with warnings.catch_warnings(action="ignore"):  # that a copy is constant given z
-                    result = smi_test(column, target, given=z, n_resamples=count, **options)
+                found = screen(features[feature], target, given=z, alpha=level, **options)
             except ValueError as error:
                 warn(f"Feature {feature} was kept, since it could not be judged: {error}")
                 return True
-            return result.pvalue <= level
+            return bool(found.rejected)
 
         for candidate in ranked[1:][self.pvalues_[ranked[1:]] < 1]:  # which a constant's is not
             if len(chosen) == wanted:
                 break
-            likeness = frame[chosen].corrwith(frame[candidate], method="spearman").abs()
+            likeness = codes[chosen].corrwith(codes[candidate], method="spearman").abs()
             nearest, *others = likeness.sort_values(ascending=False).index
             bar = level / _DOUBT if likeness[nearest] > _COPY else level
             if adds(candidate, [nearest, *others], bar):
@@ -162,17 +165,35 @@ class SelectSMI(SelectorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.allow_nan = True
+        tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
-def _as_target(y: Any, index: pd.Index | None) -> Any:
+def _has_typed_columns(X: Any) -> bool:
+    """Whether it is a frame or holds text or dates, which scikit-learn would turn into floats."""
+    if hasattr(X, "columns"):
+        return True
+    cells = np.asarray(X, object if isinstance(X, list | tuple) else None)
+    if cells.dtype == object:
+        return any(isinstance(cell, str | date | timedelta) for cell in cells.flat)
+    return cells.dtype.kind in "SUMm"
+
+
+def _columns(data: Any, argument: str) -> list[Any]:
+    """Each with its type, and with an index only if the data came with one."""
+    frame, _, index = as_frame(data, argument)
+    return [column if index is not None else column.array for _, column in frame.items()]
+
+
+def _as_target(y: Any) -> Any:
     """Text, and a few whole numbers, are class labels."""
-    if y.ndim == 1 or y.shape[1] == 1:
-        y = pd.Series(y.ravel()).infer_objects()
-        numeric = pd.api.types.is_numeric_dtype(y)
-        if not numeric or (
-            2 < y.nunique() <= min(_MOST_CLASSES, len(y) // 2) and (y % 1 == 0).all()
-        ):
-            return pd.Categorical(y) if index is None else y.astype("category").set_axis(index)
-    return np.asarray(y)
+    first, *others = _columns(y, "y")
+    if others or not _holds_classes(pd.Series(first).dropna().infer_objects()):
+        return y
+    return first.astype("category") if isinstance(first, pd.Series) else pd.Categorical(first)
+
+
+def _holds_classes(y: pd.Series) -> bool:
+    if pd.api.types.is_any_real_numeric_dtype(y):
+        return 2 < y.nunique() <= min(_MOST_CLASSES, len(y) // 2) and y.round().equals(y)
+    return pd.api.types.infer_dtype(y) == "string"
