@@ -18,13 +18,14 @@ lint: $(VENV)/.test $(VENV)/.lint
 docs: $(VENV)/.test $(VENV)/.docs
 	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
 
-# Build the wheel, and run the demo from it outside the checkout, on the oldest dependencies.
+# Build the wheel, and run it outside the checkout on the oldest dependencies and light extras.
 check-wheel: $(VENV)/.lint
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(BIN)/python -m build --outdir "$$scratch" > "$$scratch/log"; \
-	oldest=$$(sed -n '/^dependencies/,/^]/s/ *"\([a-z]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml); \
+	oldest=$$(sed -n '/^dependencies/,/^]/p; /^sklearn =/p; /^causal =/p' pyproject.toml \
+		| sed -n 's/^[^"]*"\([a-z-]*\)>=\([0-9.]*\).*/\1==\2/p'); \
 	cd "$$scratch"; $(BIN)/python -m venv env; env/bin/pip install -q *.whl $$oldest; \
-	env/bin/python -m smitest.demo
+	env/bin/python -m smitest.demo; env/bin/python "$(CURDIR)/tests/wheel_check.py"
 
 $(VENV)/.package: pyproject.toml setup.cfg
 	$(PYTHON) -m venv $(VENV)
