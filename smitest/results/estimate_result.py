@@ -1,7 +1,7 @@
 """The result of estimating a sliced measure."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -52,6 +52,7 @@ class EstimateResult(Frozen):
     data: Description | None = field(repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)
     _estimation: Estimation | None = field(default=None, repr=False)
+    _data_removed: bool = field(default=False, repr=False)
 
     def __float__(self) -> float:
         return self.estimate
@@ -80,6 +81,11 @@ class EstimateResult(Frozen):
         estimate drifts as rows are added. It costs about eight default estimates.
         """
         alpha, progress = check_between("alpha", alpha), check_flag("progress", progress)
+        if self._data_removed:
+            raise ValueError(
+                "conf_int needs the rows, which remove_data() left out. Call it on the original "
+                "result, and share the interval beside this one."
+            )
         if self._estimation is None:
             raise ValueError(
                 "A sampling interval needs data that vary, and the estimator 'ksg', 'kl', 'kde' or "
@@ -90,6 +96,12 @@ class EstimateResult(Frozen):
                 self._estimation, self.mc_std_error, alpha, self.seed, progress
             )
         return self.estimate - below, self.estimate + above
+
+    def remove_data(self) -> Self:
+        """A copy that holds none of the rows, for sharing. It can no longer give `conf_int`."""
+        if self._estimation is None:
+            return self
+        return replace(self, _estimation=None, _data_removed=True)
 
     def summary_frame(self) -> pd.DataFrame:
         """The figures as one row."""
