@@ -117,3 +117,21 @@ def test_a_pilot_that_shows_nothing_rules_out_little():
     size = power.SimulatedPower("smi", (x, y), n_trials=40, rng=0).solve_power()
     assert size > 200
     assert size.conf_int() == (51, np.inf)
+
+
+@pytest.mark.parametrize("design", [None, "strata", "clusters"])
+@pytest.mark.parametrize(("factor", "shift"), [(1000, 0), (2.54, 0), (1 / 3, 0), (1.8, 32)])
+def test_units_do_not_change_the_population(rng, factor, shift, design):
+    x, noise = rng.standard_normal((2, 120, 2))
+    x, y = np.c_[x[:, 0].round(1), x[:, 1]], 25 * (4 * (x + noise)).round()
+    labels = {design: np.arange(120) // 10} if design else {}
+    expected = power.from_pilot(x, y, **labels)(300, 0)
+    found = power.from_pilot(factor * x + shift, factor * y + shift, **labels)(300, 0)
+    for side in 0, 1:
+        assert (found[side] - shift) / factor == approx(expected[side], abs=1e-6)
+    assert not (expected[1] % 25).any()
+
+
+@pytest.mark.parametrize("labels", [{}, {"clusters": np.arange(200) // 5}])
+def test_a_pilot_does_not_print_its_values(pair, labels):
+    assert repr(power.from_pilot(*pair, **labels)) == "Pilot(200 rows)"

@@ -21,7 +21,7 @@ _FEWEST_ROWS, _FEWEST_CLUSTERS = 10, 5
 _REFERENCE_ROWS = 2000  # that give the law of a cluster's level plus a row's deviation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pilot:
     """A draw. `effect` multiplies the pilot's dependence."""
 
@@ -34,11 +34,15 @@ class Pilot:
         with thread_limit(1):
             return self._draw(check_count("nobs", nobs), effect, np.random.default_rng(rng))
 
+    def __repr__(self) -> str:
+        """Without the pilot's values, which may be confidential."""
+        return f"Pilot({self.doubt.rows:,} rows)"
+
     def _draw(self, nobs: int, effect: float, rng: np.random.Generator) -> tuple[Any, ...]:
         raise NotImplementedError
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Rows(Pilot):
     """Independent rows, within any strata."""
 
@@ -82,7 +86,7 @@ class _Layers:
         return self.values.at(np.transpose(places) * len(self.values.ordered) / len(self.reference))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Clusters(Pilot):
     """The clusters' levels and the rows' deviations each have a coupling of their own."""
 
