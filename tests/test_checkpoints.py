@@ -15,7 +15,7 @@ from scipy import stats
 
 from smitest import power
 
-STORED = Path(__file__).parent / "checkpoint_format_1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / f"checkpoint_format_{n}" for n in (1, 2))
 SMALL = {"nobs": 30, "n_trials": 20, "n_jobs": 1, "rng": 0}
 
 
@@ -165,11 +165,11 @@ def test_two_threads_share_a_folder(tmp_path):
 
 @pytest.fixture
 def released(tmp_path):
-    return shutil.copytree(STORED / "sine", tmp_path / "sine")
+    return shutil.copytree(FORMAT_1 / "sine", tmp_path / "sine")
 
 
 def test_a_folder_in_format_1_opens_whole(released):
-    expected, kept = pd.read_csv(STORED / "table.csv"), contents(released)
+    expected, kept = pd.read_csv(FORMAT_1 / "table.csv"), contents(released)
     repeated = power.power_study("sine", nobs=[30, 60], n_trials=20, checkpoint=released)
     for study in power.load(released), repeated:
         pd.testing.assert_frame_equal(study.summary_frame(), expected)
@@ -191,6 +191,45 @@ def test_two_versions_of_a_test_are_never_mixed(released, cause):
     assert kept < set(contents(released).values())
     loaded, run = (table(s).set_index(["test", "nobs"]) for s in (power.load(released), resumed))
     pd.testing.assert_frame_equal(loaded, run, check_like=True)
+
+
+def test_a_folder_in_format_2_opens_whole_and_grows(tmp_path):
+    folder = shutil.copytree(FORMAT_2 / "sine", tmp_path / "sine")
+    expected, kept = pd.read_csv(FORMAT_2 / "table.csv"), contents(folder)
+    pd.testing.assert_frame_equal(power.load(folder).summary_frame(), expected)
+    options = {"nobs": [30, 60], "n_trials": 30, "rng": 0}
+    grown = power.power_study("sine", checkpoint=folder, **options)
+    assert np.array_equal(grown.pvalues, power.power_study("sine", **options).pvalues)
+    assert kept.items() < contents(folder).items()
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_an_infinite_parameter_is_valid_json_and_resumes(tmp_path, bare):
+    def draw(nobs, rng, cap):
+        x, noise = rng.standard_normal((2, nobs))
+        return x, np.minimum(x, cap) + noise
+
+    options = SMALL | {"grid": {"cap": [0.0, np.inf]}, "checkpoint": tmp_path}
+    first = power.power_study(draw, tests={"mine": Counted()}, **options)
+    for path in tmp_path.glob("trials-*"):
+        content = json.loads(path.read_text(), parse_constant=pytest.fail)
+        if bare:  # as version 0.2.0 wrote it
+            content["cell"] |= dict.fromkeys(content.pop("non_finite"), np.inf)
+            path.write_text(json.dumps(content))
+    pd.testing.assert_frame_equal(power.load(tmp_path).summary_frame(), first.summary_frame())
+    power.power_study(draw, tests={"mine": (counted := Counted())}, **options | {"n_trials": 30})
+    assert counted.calls == 2 * (2 * 10 + 8)  # the new trials, and the replays
+    assert list(first.plot().axes[0].lines[0].get_xdata()) == ["0.0", "inf"]
+
+
+def test_data_whose_sum_overflows_resume(tmp_path):
+    def draw(nobs, rng):
+        return 1e308 * rng.random(nobs), rng.random(nobs)
+
+    options = SMALL | {"tests": lambda x, y: y[0], "checkpoint": tmp_path}
+    first, kept = power.power_study(draw, **options), contents(tmp_path)
+    assert np.array_equal(power.power_study(draw, **options).pvalues, first.pvalues)
+    assert contents(tmp_path) == kept
 
 
 def test_undescribed_trials_that_replay_are_kept(tmp_path):

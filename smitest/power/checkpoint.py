@@ -67,17 +67,20 @@ class Checkpoint:
     def save(self, key: str, cell: Cell, position: int, part: Ledger) -> None:
         """`part` holds trials of one cell, which has that position in the call's grid."""
         assert self.terms
+        parameters = plain_cell(cell)
+        as_text = {name: str(value) for name, value in parameters.items() if _non_finite(value)}
         content = {
             "format": FORMAT,
             "terms": self.terms._asdict(),
             "order": [self._call, position],
             "key": key,
-            "cell": plain_cell(cell),
+            "cell": parameters | as_text,
+            "non_finite": list(as_text),
             "sketches": [[*place[1:], numbers] for place, numbers in part.sketches.items()],
             "tests": [
                 {
                     **version._asdict(),
-                    "trials": [[*at[1:], *map(_no_nan, r)] for at, r in rows.items()],
+                    "trials": [[*at[1:], *map(_or_null, r)] for at, r in rows.items()],
                 }
                 for version, rows in part.records.items()
             ],
@@ -111,7 +114,9 @@ def _read_part(path: Path) -> tuple[tuple[int, int], Terms, Ledger] | None:
     try:
         content = read_json(path)
         key, (call, position) = content["key"], content["order"]
-        part = Ledger({key: dict(content["cell"])})
+        cell = dict(content["cell"])
+        cell |= {name: float(cell[name]) for name in content.get("non_finite", ())}
+        part = Ledger({key: cell})
         part.sketches = {Place(key, role, trial): row for role, trial, row in content["sketches"]}
         for test in content["tests"]:
             part.records[Version(*(test[name] for name in Version._fields))] = {
@@ -123,8 +128,13 @@ def _read_part(path: Path) -> tuple[tuple[int, int], Terms, Ledger] | None:
         return None
 
 
-def _no_nan(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _non_finite(value: Any) -> bool:
+    """JSON has no number for an infinity or NaN."""
+    return isinstance(value, float) and not math.isfinite(value)
+
+
+def _or_null(value: Any) -> Any:
+    return None if _non_finite(value) else value
 
 
 def _float(value: float | None) -> float:

@@ -18,7 +18,7 @@ def read_json(path: Path) -> Any:
 def write_json(path: Path, content: Any) -> None:
     draft = path.with_name(f"{uuid.uuid4().hex}.part")
     with draft.open("w", encoding="utf-8") as file:
-        json.dump(content, file)
+        json.dump(content, file, allow_nan=False)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)

@@ -18,8 +18,9 @@ def sketch(data: Data) -> list[float]:
     for item in data.x, data.y, *(data.options[name] for name in sorted(data.options)):
         values = np.nan_to_num(_numbers(item), nan=0.577, posinf=1e9, neginf=-1e9)
         weights = fixed_stream("sketch").uniform(1, 2, len(values))
-        found += [float(weights @ values), float(weights @ np.abs(values))]
-    return found
+        with np.errstate(over="ignore", invalid="ignore"):
+            found += [float(weights @ values), float(weights @ np.abs(values))]
+    return np.nan_to_num(found).tolist()  # a sum that overflows could be neither stored nor matched
 
 
 def same_sketch(a: list[float], b: list[float]) -> bool:

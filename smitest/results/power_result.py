@@ -151,6 +151,8 @@ class PowerResult(Frozen):
     def _draw_panel(
         self, ax: "Axes", panel: pd.DataFrame, along: str, measure: str, tests: list[str]
     ) -> None:
+        if panel[along].isin([-np.inf, np.inf]).any():  # a numeric axis would leave those out
+            panel = panel.astype({along: str})
         for test, rows in panel.groupby("test", sort=False):
             style = _style(tests.index(test))
             if rows["size_inflated"].any():
