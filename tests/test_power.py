@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -86,6 +88,38 @@ def test_the_smallest_detectable_effect():
     assert analysis.solve_power(effect_size=0.5, parameter="r") == pytest.approx(29, abs=3)
     with pytest.raises(TypeError, match="no keyword 'effect'"):
         analysis.solve_power(nobs=84)
+
+
+def with_curve(curve, **options):
+    """An analysis whose power is exactly ``curve(nobs, effect)``."""
+
+    def draw(nobs, rng, effect=1.0):
+        return np.full(nobs, rng.random() < curve(nobs, effect)), np.zeros(nobs)
+
+    return power.SimulatedPower(lambda x, y: 1.0 - x[0], draw, n_jobs=1, rng=0, **options)
+
+
+@pytest.mark.parametrize("plateau", [1, 0.95])
+@pytest.mark.parametrize("jump", [5, 6, 20, 333])
+def test_a_size_at_which_the_power_jumps(jump, plateau):
+    found = with_curve(lambda nobs, _: plateau if nobs >= jump else 0.05).solve_power()
+    low, high = pickle.loads(pickle.dumps(found)).conf_int()
+    assert max(0.95 * jump - 1, 5) <= low <= jump <= found <= high <= 1.05 * jump
+
+
+def test_an_effect_at_which_the_power_jumps():
+    low, high = with_curve(lambda _, effect: effect >= 0.3).solve_power(nobs=20).conf_int()
+    assert 0.29 < low < 0.3 <= high < 0.31
+    low, high = with_curve(lambda *_: 1).solve_power(nobs=20).conf_int()
+    assert low == 0 < high < 1e-9
+
+
+def test_a_power_that_levels_off_at_the_target_has_no_upper_end():
+    found = with_curve(lambda nobs, _: 0.805 if nobs >= 10 else 0.05).solve_power()
+    low, high = found.conf_int()
+    assert 7 <= low <= 10
+    assert high == np.inf
+    assert "no size tried clearly has the power" in repr(found)
 
 
 def confounded(option, levels):

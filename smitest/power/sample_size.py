@@ -89,7 +89,7 @@ class SimulatedPower:
         """The rows at which the test has this power; or given `nobs`, the least such effect.
 
         It steps up until the power is passed, then fits a probit curve to about ``3 * n_trials``
-        trials around that point.
+        trials around that point. Where the power jumps or is flat there, it bisects instead.
 
         Parameters
         ----------
