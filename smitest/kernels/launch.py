@@ -121,6 +121,11 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def _compiled(function: Any, name: str, kinds: tuple[Any, ...], **options: Any) -> Any:
     """Numba's cache is keyed by name and watches one file, so the name holds a digest of them all."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        raise RuntimeError(
+            "smitest's kernels use SIMD instructions that have no Python form, so they cannot run "
+            "with Numba's compiler off. Unset NUMBA_DISABLE_JIT, or set it to 0."
+        )
     copy = types.FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{name}_{_source_digest()}"
     dispatcher = _njit(error_model="numpy", nogil=True, **options)(copy)

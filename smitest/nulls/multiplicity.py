@@ -40,6 +40,8 @@ def correction_in_words(correction: str) -> str:
 
     if correction == MAX_T:
         return "step-down max-T (family-wise error)"
+    if multitest_alias[correction] == "lfdr":
+        return "support line (local false discovery rate)"
     name = multitest_methods_names[multitest_alias[correction]]
     rate = "false discovery rate" if name.startswith("FDR") else "family-wise error"
     return f"{name.removeprefix('FDR ')} ({rate})"
