@@ -178,11 +178,21 @@ def _refuse_doubtful_text(cells: pd.Series, levels: pd.Series, where: str) -> No
             f"pandas.to_numeric, or give read_csv decimal=, thousands= or na_values=; "
             f"{_AS_CATEGORIES}."
         )
+    refuse_doubtful_labels(levels, where)
+
+
+def refuse_doubtful_labels(levels: pd.Series, where: str) -> None:
+    """Refuse, among distinct labels as text, a mark for a missing value or two spellings of one."""
     folded = levels.str.casefold()
     if (marks := folded.isin(_MISSING_MARKS)).any() and not levels.isin(["+"]).any():
         raise ValueError(
             f"{where} has the label {levels[marks].iloc[0]!r}, which may mean a missing value. "
             f"Replace it with None; {_AS_CATEGORIES}."
+        )
+    if (alike := levels.duplicated()).any():
+        raise ValueError(
+            f"{where} has the label {levels[alike].iloc[0]!r} both as text and as another type. "
+            f"Merge them with .astype(str); {_AS_CATEGORIES}."
         )
     if (twins := folded.duplicated()).any():
         first, second = levels[folded == folded[twins].iloc[0]].iloc[:2]

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import Encoding, as_labels, with_indicators
+from .columns import Encoding, as_labels, refuse_doubtful_labels, with_indicators
 from .tables import Layout, Table, as_frame, read_table
 
 MAX_GROUPS = 200  # to compare; each pair of them is a test
 
 
 def read_labels(data: Any, argument: str) -> Table:
-    """Read one or several columns of group labels as codes, NaN where a label is missing."""
+    """Read one or several columns of group labels as sorted codes, NaN where one is missing."""
     if isinstance(data, str):
         raise TypeError(
             f"{argument} takes the labels, or with data= a column name such as {data!r}."
@@ -23,10 +23,30 @@ def read_labels(data: Any, argument: str) -> Table:
             raise ValueError(f"The columns of {argument} have different indexes; align them first.")
         data = pd.concat(data, axis=1)
     frame, named, index = as_frame(data, argument)
-    columns = (as_labels(column, argument) for _, column in frame.items())
-    codes = np.column_stack([pd.factorize(column)[0] for column in columns])
     layout = Layout(argument, tuple(frame.columns), named, (Encoding(),) * frame.shape[1])
-    return Table(np.where(codes < 0, np.nan, codes), layout, index)
+    codes = [
+        _label_codes(frame.iloc[:, j], f"Column {name!r} of {argument}")
+        for j, name in enumerate(layout.variables)
+    ]
+    return Table(np.column_stack(codes), layout, index)
+
+
+def _label_codes(column: pd.Series, where: str) -> NDArray:
+    """Each label's rank among the distinct ones, which no order of the rows can change.
+
+    Unlike the values of x, labels may be numbers or dates as text, and may all be different.
+    """
+    labels = as_labels(column, where)
+    codes, distinct = pd.factorize(labels)
+    levels = np.asarray(distinct)
+    try:
+        order = np.argsort(levels)
+    except TypeError:  # text beside numbers, say
+        order = np.argsort([repr(level) for level in levels])
+    if labels.dtype == object:
+        refuse_doubtful_labels(pd.Series(map(str, levels[order]), dtype=object), where)
+    ranks = np.append(np.argsort(order), np.nan)  # a missing label has the code -1
+    return ranks[codes]
 
 
 def read_groups(data: Any) -> Table:
