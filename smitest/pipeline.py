@@ -40,11 +40,16 @@ def extensions_of(options: Mapping[str, Any]) -> tuple[Extensions, dict[str, Any
 
 
 def read_call(
-    function: Any, x: Any, y: Any, options: Mapping[str, Any], needs_y: bool = True
+    function: Any,
+    x: Any,
+    y: Any,
+    options: Mapping[str, Any],
+    needs_y: bool = True,
+    of_groups: bool = False,
 ) -> tuple[Any, Any, Settings]:
     """The x, y and settings of a public function's call."""
     extensions, options = extensions_of(options)
-    x, y, rest = read_sides(x, y, options, extensions.labels, needs_y)
+    x, y, rest = read_sides(x, y, options, extensions.labels, needs_y, of_groups=of_groups)
     return x, y, read_options(function, rest, extensions)
 
 

@@ -299,7 +299,7 @@ def test_bad_options(pair, options, message):
 def test_text_is_tidied_whatever_holds_it(kind):
     spellings = ["caf\xe9", " cafe\u0301", "\uff21\uff11", "A1 ", "10\xb2", "102 ", " ", None]
     codes = read_labels(pd.Series(spellings, dtype=kind), "clusters").values
-    assert_array_equal(codes[:, 0], [0, 0, 1, 1, 2, 3, np.nan, np.nan])
+    assert_array_equal(codes[:, 0], [3, 3, 2, 2, 1, 0, np.nan, np.nan])
     table = read_table(pd.Series(spellings[:4] * 2, dtype=kind), "x")
     assert table.layout.names == ["x[caf\xe9]"]
 

@@ -7,14 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..designs import LABELS
 from ..inputs.columns import Encoding
-from ..inputs.formulas import is_formula, read_sides
+from ..inputs.formulas import is_formula
 from ..inputs.labels import read_groups
-from ..inputs.options import MAX_RESAMPLES, Settings, SmiOptions, read_options, takes_options
+from ..inputs.options import MAX_RESAMPLES, Settings, SmiOptions, takes_options
 from ..inputs.sample import MIN_ROWS, Block, Sample
 from ..inputs.tables import Layout
-from ..pipeline import once_read, read, run_tests
+from ..pipeline import once_read, read, read_call, run_tests
 from ..results.group_result import Compared, GroupResult
 from ..statistics.adaptive.variants import GroupMethod
 from ..statistics.method import Method
@@ -57,8 +56,7 @@ def ksample_test(
         raise TypeError(
             'ksample_test needs x and groups, or a formula such as "x ~ group" with data=.'
         )
-    x, groups, rest = read_sides(x, groups, options, LABELS, of_groups=True)
-    settings = read_options(ksample_test, rest, LABELS)
+    x, groups, settings = read_call(ksample_test, x, groups, options, of_groups=True)
     x, groups = (groups, x) if by_formula else (x, groups)
     sample = read(x, read_groups(groups), settings)
     statistic = GroupMethod if (test, settings.estimator) == ("smi", "adaptive") else test

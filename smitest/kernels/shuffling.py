@@ -103,10 +103,11 @@ def _untie(own: NDArray, other: NDArray, seed: np.uint64, scratch: NDArray, out:
     _sort_by(own, scratch[2], scratch[1], out)
     row, rank = pointer(out), pointer(own)
     for i in range(out.size):
-        if (start := rank[row[i]]) < i:
+        start = rank[row[i]]
+        if start < i:
             bits = _mix(seed + np.uint64(i) * _STEP) >> _HALF
             j = start + np.int32(bits * np.uint32(i - start + 1) >> _HALF)
-            row[i], row[j] = row[j], row[i]
+            out[i], out[j] = out[j], out[i]
 
 
 @kernel

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -53,14 +54,15 @@ class Checkpoint:
             "those, or use a new folder. power.load reads what is stored."
         )
 
-    def read(self) -> Ledger:
+    def read(self, wanted: Callable[[Ledger], bool] = lambda part: True) -> Ledger:
+        """`wanted` chooses among the files of format 2."""
         ledger = Ledger()
         if self.described:
             tests = [name for name, _ in self.described["tests"]]
             cells = format_1.described_cells(self.described)
             ledger = format_1.read_trials(self.folder, cells, tests)
         for _, terms, part in self._parts:
-            if terms == self.terms:
+            if terms == self.terms and wanted(part):
                 ledger.add(part)
         return ledger
 

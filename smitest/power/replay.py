@@ -36,7 +36,7 @@ class Replay:
 
         A changed draw is refused. A changed test starts afresh, and its old trials stay on disk.
         """
-        ledger = self.store.read()
+        ledger = self.store.read(self._may_hold)
         if self.store.orphans:
             ledger.add(self._adopt_orphans(ledger))
         # A stored cell outside this call is replayed too, unless a parameter may not be as stored.
@@ -56,6 +56,16 @@ class Replay:
                 if older and all(place in ledger.records[version] for place in wanted):
                     versions[name] = version
         return ledger, versions
+
+    def _may_hold(self, part: Ledger) -> bool:
+        """A pilot's population is the package's own fit, so another version's starts afresh."""
+        cells = [self.cells.get(key, cell) for key, cell in part.cells.items()]
+        named = self.trials.draws if isinstance(self.trials.draws, dict) else None
+        draws = [
+            named.get(cell.get("scenario", "")) if named else self.trials.draws for cell in cells
+        ]
+        older = any(version.package != VERSION for version in part.records)
+        return not (older and any(isinstance(draw, Pilot) for draw in draws))
 
     def _own_name(self, version: Version) -> str:
         """The statistic that a stored test was, if it was one of ours."""

@@ -5,14 +5,16 @@ import inspect
 import numbers
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..api.independence import smi_test
+from ..inputs.options import Extensions
 from ..inputs.seeds import stream
+from ..pipeline import extensions_of
 from .arguments import OWN_TESTS, Draw, Suite
 from .ledger import BUILT_NULL, EFFECT, GIVEN_NULL, Cell, Ledger, Place, Record, Terms, Version
 from .null_data import Data, build_null
@@ -32,6 +34,7 @@ class Trials:
     null: Draw | None
     tests: dict[str, Any]
     terms: Terms
+    extensions: Extensions = field(default_factory=lambda: extensions_of({})[0])
 
     def __post_init__(self) -> None:
         _, alpha, count = self.terms
@@ -103,7 +106,11 @@ class Trials:
             # So many exceedances rule out rejection, so stopping there changes no decision.
             enough = max(10, int(self.terms.alpha * (self.terms.n_resamples + 1) + 1e-9) + 1)
             options = {"n_resamples": self.terms.n_resamples, "stop_after": enough}
-            options |= {"progress": False, "rng": seed} | data.options
+            options |= {
+                "progress": False,
+                "rng": seed,
+                "extensions": self.extensions,
+            } | data.options
             test = OWN_TESTS.get(test) or partial(smi_test, estimator=test)
         else:
             data = copy.deepcopy(data)  # it may sort or scale them in place

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...designs.duplicates import without_copies
+from ...inputs.canonical import canonical
 from ...inputs.checks import check_between, check_count
 from ...inputs.labels import Groups, crossed, group_members
 from ...inputs.sample import read_sample, warn
@@ -136,7 +137,8 @@ def from_pilot(
     for name, block in sample.blocks.items():
         if block.constant:
             raise ValueError(f"{name} is constant in the pilot data, so no test has any power.")
-    x, y = sample["x"].values, sample["y"].values
+    sample = canonical(sample)
+    x, y = (sample[role].values[:, np.argsort(sample[role].columns)] for role in "xy")
     strata = sample.labels.get("strata", np.zeros(sample.nobs, int))
     with thread_limit(1):
         if clusters is not None and sample.labels["clusters"].max() + 1 < sample.nobs:
