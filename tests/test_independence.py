@@ -9,6 +9,8 @@ from pytest import approx
 
 from smitest import compare, dcor_test, hsic_test, smi, smi_test
 from smitest.estimators.slices import Slicer
+from smitest.inputs.canonical import canonical
+from smitest.inputs.sample import read_sample
 from smitest.inputs.seeds import stream
 from smitest.power import SUITES, scenario
 from smitest.resampling.batches import observe
@@ -32,7 +34,8 @@ def test_dcor_of_single_columns_equals_that_by_matrices(rng, n, shape):
     for method in "permutation", "gamma":
         fast, slow = (dcor_test(side, y, method=method, rng=0) for side in (x, np.c_[x, x]))
         assert fast.statistic == approx(naive.dcor(x, y), rel=1e-9)
-        assert fast.pvalue == approx(slow.pvalue, rel=0.02)
+        counted = fast.pvalue_interval is not None  # each on its own order of the rows
+        assert fast.pvalue == approx(slow.pvalue, rel=0.02, abs=0.06 * counted)
 
 
 def test_dcor_is_at_most_one(rng):
@@ -44,10 +47,10 @@ def test_the_adaptive_statistic_equals_its_twin(rng, n, dx, dy):
     x, y = rng.standard_t(4, (n, dx)), rng.standard_normal((n, dy))
     y[:, 0] += x[:, 0] ** 2 / 3
     directions = [
-        sides.draw_directions(stream(0, f"adaptive {role}"), 0 if d == 1 else 6 * d, d)
-        for role, d in (("x", dx), ("y", dy))
+        sides.draw_directions(stream(0, "adaptive"), 0 if d == 1 else 6 * d, d) for d in (dx, dy)
     ]
-    expected = naive.adaptive(x, y, *directions)
+    ordered = canonical(read_sample({"x": x, "y": y}, missing="raise"))
+    expected = naive.adaptive(ordered["x"].values, ordered["y"].values, *directions)
     assert smi_test(x, y, n_resamples=1, rng=0).statistic == approx(expected, abs=6e-3)
 
 

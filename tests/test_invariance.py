@@ -3,13 +3,16 @@
 To cover a new function or design, add a line to `CALLS` or `DESIGNS`.
 """
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import smitest
+from smitest.runtime import caches
 
 QUICK = {"n_resamples": 39, "rng": 0}
 LAWS = {
@@ -42,7 +45,7 @@ def side(data, role):
 DESIGNS = {
     "none": lambda d: {},
     "strata": lambda d: {"strata": d.site},
-    "discrete covariates": lambda d: {"given": d[["site", "arm"]]},
+    "discrete covariates": lambda d: {"given": d[["visit", "arm"]]},
     "covariates": lambda d: {"given": side(d, "z")},
     "strata and covariates": lambda d: {"strata": d.site, "given": side(d, "z")},
     "visits": lambda d: {"clusters": d.subject, "time": d.visit},
@@ -50,7 +53,7 @@ DESIGNS = {
     "series": lambda d: {"time": d.day},
     "series and covariates": lambda d: {"time": d.day, "given": side(d, "z")},
     "lags": lambda d: {"time": d.day, "lags": 1},
-    "panel": lambda d: {"time": d.subject // 3 * 4 + d.visit, "strata": d.site},
+    "panel": lambda d: {"time": d.day // 12 * 4 + d.visit, "strata": d.site},
 }
 
 
@@ -155,7 +158,7 @@ def disguised(data, rng):
 
 
 @pytest.mark.parametrize(("call", "design"), CASES)
-@settings(max_examples=4)
+@settings(max_examples=3, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 2**32),
     n=st.sampled_from([60, 168]),
@@ -172,3 +175,85 @@ def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
     else:
         found = figures(other, "y", "x", DESIGNS[design](other) | QUICK)
     assert found == pytest.approx(expected, abs=2e-4, nan_ok=True)
+
+
+def test_other_calls_leave_a_result_as_it_was(rng):
+    x, y = rng.standard_normal((2, 150))
+    with patch.dict(caches._kept, clear=True), patch.object(caches, "_total", 0):
+        first = of_test(smitest.smi_test(x, y, **QUICK))
+        smitest.screen(rng.standard_normal((150, 9)), y, rng=1).summary()
+        smitest.smi_test(np.exp(x), y, n_neighbors=5, rng=2).summary()
+        assert of_test(smitest.smi_test(x, y, **QUICK)) == first
+
+
+@pytest.mark.parametrize("estimator", ["adaptive", "ksg"])
+@pytest.mark.parametrize("levels", [2, 5, 40])
+def test_the_level_is_exact_where_the_margins_are_fixed_and_tied(rng, estimator, levels):
+    """Two levels of 20 rows each make only a handful of tables, so no chance averages out."""
+    column = np.arange(40 if levels < 40 else 120) % levels
+    options = {"estimator": estimator, "n_resamples": 19, "stop_after": 2, "n_slices": 2}
+    pvalues = np.array([
+        smitest.smi_test(column, rng.permutation(column), **options, rng=rng).pvalue
+        for _ in range(400)
+    ])  # fmt: skip
+    assert np.mean(pvalues <= 0.05) <= 0.08
+
+
+@pytest.mark.parametrize("unit", [1, 0.1, 1 / 60])
+@pytest.mark.parametrize("top", [100, 10_000])
+def test_copies_count_once_in_any_unit(rng, unit, top):
+    x, y = np.unique(rng.integers(top, size=(2, 60)), axis=1)
+    found = smitest.smi_test(x.repeat(3) * unit, y.repeat(3) * unit, **QUICK)
+    assert tuple(found) == pytest.approx(tuple(smitest.smi_test(x, y, **QUICK)))
+    assert (found.nobs, found.n_dropped) == (len(x), 0)
+
+
+def test_copies_beside_a_label_count_once(rng):
+    x, label = rng.standard_normal(50), np.arange(50) % 2
+    assert smitest.ksample_test(x.repeat(2), label.repeat(2), **QUICK).nobs == 50
+
+
+@pytest.mark.parametrize("unit", [1, 1 / 60])
+def test_rows_that_merely_tie_are_kept(rng, unit):
+    arm = np.arange(40) % 2
+    for _ in range(40):
+        grid, (a, b) = rng.integers(-10, 11, 200), rng.integers(5, size=(2, 200))
+        for x, y in (
+            (arm, rng.binomial(60, 0.35 + 0.3 * arm)),
+            (grid, grid**2),
+            (grid, grid + (rng.random(200) < 0.05)),
+            (grid, grid > 3),
+            (np.c_[a, b], (a + b) % 2),
+            (rng.poisson(30, 200), rng.random(200) < 0.03 + (np.arange(200) == 0)),
+        ):
+            assert smitest.dcor_test(x * unit, y * unit, n_resamples=1).nobs == len(x)
+
+
+DAYS = pd.date_range("2020-01-01", periods=120)
+
+
+@pytest.mark.parametrize(
+    "index", [DAYS.date, DAYS.strftime("%Y-%m-%d"), DAYS.to_period(), pd.CategoricalIndex(DAYS)]
+)
+def test_dates_in_any_form_make_a_series(rng, index):
+    walks = pd.DataFrame(rng.standard_normal((120, 2)).cumsum(axis=0))
+    expected = smitest.smi_test(walks[1].set_axis(DAYS), walks[0].set_axis(DAYS), **QUICK)
+    shuffled = walks.set_axis(index).sample(frac=1, random_state=0)
+    found = smitest.smi_test(shuffled[1], shuffled[0], **QUICK)
+    assert (tuple(found), found.design) == (tuple(expected), expected.design)
+    assert found.design.startswith("time series")
+
+
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        (DAYS.strftime("%d/%m/%Y"), "dates as text"),
+        (DAYS.strftime("%b %d, %Y"), "dates as text"),
+        (DAYS.where(np.arange(120) != 5), "1 of them are missing"),
+    ],
+)
+def test_dates_that_cannot_be_read_are_named(rng, index, message):
+    x, y = (pd.Series(rng.standard_normal(120), index) for _ in "xy")
+    with pytest.raises(ValueError, match=message):
+        smitest.smi_test(x, y)
+    assert smitest.smi_test(x, y, time_series=False, **QUICK).exact

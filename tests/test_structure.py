@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import smitest
@@ -84,3 +85,22 @@ def test_the_manual_adds_a_statistic_and_a_design_that_reach_every_call(pair, ru
     assert smitest.smi_test(x, y, estimator="spearman", time_series=True, lags=1).pvalue < 0.05
     study = smitest.power.power_study(pair, nobs=20, tests="spearman", n_trials=10, rng=0)
     assert study.summary_frame()["power"].item() == 1
+
+
+def test_an_added_design_travels_to_workers_and_combines_with_no_other(rng, run_page):
+    run_page("developing.md")
+    twins = np.arange(100) // 2
+    values = 3 * rng.standard_normal((50, 1))[twins] + rng.standard_normal((100, 17))
+    x, y = values[:, 1:], values[:, 0]
+    here, there = (smitest.screen(x, y, twins=twins, n_jobs=jobs, rng=0) for jobs in (1, 2))
+    pd.testing.assert_frame_equal(here.summary_frame(), there.summary_frame())
+    assert there.summary_frame()["pvalue"].median() > 0.25
+
+    def draw(nobs, rng):
+        return *rng.standard_normal((2, nobs)), {"twins": np.arange(nobs) // 2}
+
+    study = smitest.power.power_study(draw, nobs=20, tests="spearman", n_trials=40, n_jobs=2, rng=0)
+    assert not study.n_failed.any()
+    for other in {"given": x[:, 1]}, {"strata": twins % 2}, {"time_series": True}:
+        with pytest.raises(ValueError, match="twins= cannot be combined"):
+            smitest.smi_test(x[:, 0], y, twins=twins, **other)

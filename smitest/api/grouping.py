@@ -10,16 +10,18 @@ import numpy as np
 from ..inputs.columns import Encoding
 from ..inputs.formulas import is_formula
 from ..inputs.labels import read_groups
-from ..inputs.options import MAX_RESAMPLES, Settings, SmiOptions, takes_options
+from ..inputs.options import Settings, SmiOptions, takes_options
 from ..inputs.sample import MIN_ROWS, Block, Sample
 from ..inputs.tables import Layout
+from ..nulls.gamma import Gamma
 from ..pipeline import once_read, read, read_call, run_tests
 from ..results.group_result import Compared, GroupResult
+from ..results.independence_result import IndependenceResult
 from ..statistics.adaptive.variants import GroupMethod
 from ..statistics.method import Method
 
 _CLAIM = "x has the same distribution in all groups"
-_RESAMPLES_A_PAIR = 200  # times the pairs, so that a corrected p-value can reach 0.005
+_FINE_ENOUGH = 0.005  # for the least corrected p-value that counting can give
 _PAIR_HITS = 50  # at which a pair's test stops, with an error of a seventh in its p-value
 
 
@@ -78,10 +80,9 @@ def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Sett
     labels = y.layout.encodings[0].levels or ()
     codes = y.label_codes()
     pairs = list(itertools.combinations(range(len(labels)), 2))
-    resamples = min(max(settings.n_resamples, _RESAMPLES_A_PAIR * len(pairs) - 1), MAX_RESAMPLES)
     if len(pairs) > 1:
-        stop_after = settings.stop_after or _PAIR_HITS
-        settings = replace(settings, n_resamples=resamples, stop_after=stop_after)
+        settings = replace(settings, stop_after=settings.stop_after or _PAIR_HITS)
+    coarse = len(pairs) / (1 + settings.n_resamples) > _FINE_ENOUGH
     compared: Compared = {}
     for first, second in pairs:
         rows = np.flatnonzero((codes == first) | (codes == second))
@@ -92,10 +93,20 @@ def _compare_pairs(statistic: str | type[Method], sample: Sample, settings: Sett
         part = sample.take(rows)
         layout = Layout("groups", y.layout.labels, True, (Encoding(key),))
         label = Block.of((codes[rows, None] == second).astype(float), layout)
+        part = replace(part, blocks=part.blocks | {"y": label})
         try:
-            (compared[key],) = run_tests(
-                [statistic], replace(part, blocks=part.blocks | {"y": label}), settings
-            )
+            (result,) = run_tests([statistic], part, settings)
+            compared[key] = _refined(result, statistic, part, settings) if coarse else result
         except ValueError as error:  # these two may share no stratum, say
             compared[key] = str(error)
     return compared
+
+
+def _refined(
+    result: IndependenceResult, statistic: str | type[Method], sample: Sample, settings: Settings
+) -> IndependenceResult:
+    """Where no resample reached the statistic, the gamma null's tail says how far beyond it lies."""
+    if not result._unreached or settings.n_resamples < Gamma.fewest_resamples:
+        return result
+    (tail,) = run_tests([statistic], sample, replace(settings, method="gamma"))
+    return replace(result, pvalue=min(result.pvalue, tail.pvalue))

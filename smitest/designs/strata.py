@@ -66,7 +66,8 @@ def level_strata(values: NDArray, strata: NDArray) -> NDArray:
         squares = np.square(rows.clip(-_WILD, _WILD))
         ratios = _shrunk_means(squares, groups) / squares.mean(axis=1, keepdims=True)
         rows /= np.sqrt(ratios.clip(_LEAST_VARIANCE))
-        levelled[:, used] = rows.T * np.exp(scaled.log_units.clip(-400, 400))
+        # Rounding must not decide which values tie.
+        levelled[:, used] = rows.T.round(9) * np.exp(scaled.log_units.clip(-400, 400))
     return levelled
 
 

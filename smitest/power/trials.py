@@ -105,7 +105,7 @@ class Trials:
         if isinstance(test, str):
             # So many exceedances rule out rejection, so stopping there changes no decision.
             enough = max(10, int(self.terms.alpha * (self.terms.n_resamples + 1) + 1e-9) + 1)
-            options = {"n_resamples": self.terms.n_resamples, "stop_after": enough}
+            options: dict[str, Any] = {"n_resamples": self.terms.n_resamples, "stop_after": enough}
             options |= {
                 "progress": False,
                 "rng": seed,

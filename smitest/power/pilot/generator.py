@@ -143,7 +143,7 @@ def from_pilot(
     with thread_limit(1):
         if clusters is not None and sample.labels["clusters"].max() + 1 < sample.nobs:
             return _of_clusters(x, y, strata, Groups(sample.labels["clusters"]))
-        if len(rows := without_copies(x, y)) < len(x):
+        if len(rows := without_copies([x, y])) < len(x):
             warn(f"{len(x) - len(rows):,} pilot rows are exact duplicates, so each counts once.")
             x, y, strata = x[rows], y[rows], crossed(strata[rows])
         signal = find_signal(x, y, strata)

@@ -70,7 +70,9 @@ def _sketch_rows(diagonal: NDArray) -> tuple[NDArray | slice, NDArray]:
     if n <= SKETCH_ROWS:
         return slice(None), np.ones(n, np.float32)
     sizes = diagonal + (diagonal.sum() / n + 1e-30)
-    priorities = sizes * n / (1 + fixed_order(n))  # priority sampling, which is unbiased for sums
+    # Priority sampling, which is unbiased for sums. Its chance follows a row's size, not its place.
+    priorities = sizes * n
+    priorities[np.argsort(sizes)] /= 1 + fixed_order(n)
     top = np.argpartition(priorities, n - SKETCH_ROWS - 1)[-SKETCH_ROWS - 1 :]
     return top[1:], np.maximum(1, priorities[top[0]] / sizes[top[1:]], dtype=np.float32)
 
