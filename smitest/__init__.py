@@ -11,12 +11,12 @@ from .api.independence import (
     dcor_test,
     granger_test,
     hsic_test,
-    residual_test,
     smi_test,
 )
 from .api.information import conditional_smi, joint_smi, sliced_entropy, smi
 from .api.max_sliced import max_smi
 from .api.mutual import mutual_independence_test
+from .api.residuals import residual_test
 from .api.screening import screen
 from .api.theory import gaussian_smi, smi_error_bound
 from .results.comparison_result import ComparisonResult

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .designs import DESIGNS, REGISTERED, Design, make_plan
 from .designs.duplicates import distinct
 from .designs.plan import Plan
+from .designs.residuals import with_checks
 from .inputs.checks import check_choice
 from .inputs.formulas import read_sides
 from .inputs.labels import read_time
@@ -145,11 +146,13 @@ def _bind_to_orders(method: Method) -> Statistic:
     x, y = (plan.x, "x", plan.y.shape[1]), (plan.y, "y", plan.x.shape[1])
     if plan.refit:  # a refit moves residuals between strata, so they are not centred within those
         y_side = type(method)(method.settings, replace(plan, strata=None)).prepare(*y)
-        statistic = plan.refit(method.bind(method.prepare(*x), y_side))
-    else:
-        statistic = method.bind(
-            *side_by_side(method.prepare, (x, y), min(plan.x.size, plan.y.size) >= TWO_THREAD_CELLS)
-        )
+        inner = method.bind(method.prepare(*x), y_side)
+        rng = fixed_stream("pilot", plan.x, plan.y)
+        pilot = cache(partial(resample, plan.refit(inner), plan.scheme, rng, _PILOT_RESAMPLES))
+        return with_checks(plan.refit(method.restrict(inner, pilot)), pilot)
+    statistic = method.bind(
+        *side_by_side(method.prepare, (x, y), min(plan.x.size, plan.y.size) >= TWO_THREAD_CELLS)
+    )
     if plan.free:
         return statistic
     rng = fixed_stream("pilot", plan.x, plan.y)

@@ -5,19 +5,18 @@ from functools import partial
 from typing import Any, Unpack
 
 from ..designs import granger
-from ..designs.residuals import fit_least_squares, read_model
 from ..inputs.canonical import canonical
 from ..inputs.checks import check_count
 from ..inputs.options import (
     GrangerOptions,
     IndependenceOptions,
-    Settings,
     SmiOptions,
     takes_options,
 )
 from ..pipeline import read, read_call, run_tests
 from ..results.comparison_result import ComparisonResult
 from ..results.independence_result import IndependenceResult
+from .residuals import run_on_residuals
 
 _MOST_GRANGER_LAGS = 100
 
@@ -138,46 +137,10 @@ def compare(x: Any, y: Any = None, **options: Unpack[SmiOptions]) -> ComparisonR
     if y is not None:
         results = run_tests(names, read(x, y, settings), settings)
     elif hasattr(x, "model"):
-        results = _test_residuals(names[:3], x, settings)
+        results = run_on_residuals(names[:3], x, settings)
     else:
         raise TypeError("compare needs x and y, or a fitted model.")
     return ComparisonResult(dict(zip(names, results, strict=False)))
-
-
-@takes_options()
-def residual_test(
-    fitted_model: Any, *, test: str = "smi", **options: Unpack[SmiOptions]
-) -> IndependenceResult:
-    """Test a model's errors against its regressors, refitting it on every resample.
-
-    It detects an omitted nonlinearity, and a variance or shape that changes with the regressors.
-
-    Parameters
-    ----------
-    fitted_model : statsmodels results
-        From ``OLS``, ``WLS`` or ``GLS``, whose whitened residuals are tested; or from ``GLM``,
-        ``Logit``, ``Probit``, ``Poisson`` or ``NegativeBinomial``, whose randomised quantile
-        residuals are. A cluster or HAC covariance sets the design. pandas labels for `strata`,
-        `clusters` or `time` are matched to the model's rows by index. A formula is fitted by OLS.
-    test : {"smi", "hsic", "dcor"}
-        The statistic.
-    {options}
-
-    Returns
-    -------
-    IndependenceResult
-
-    Examples
-    --------
-    >>> import numpy as np, smitest, statsmodels.api as sm
-    >>> x, noise = np.random.default_rng(0).standard_normal((2, 100))
-    >>> fit = sm.OLS(x + x**2 + noise, sm.add_constant(x)).fit()
-    >>> smitest.residual_test(fit, n_resamples=99, rng=0).pvalue
-    0.01
-    """
-    x, y, settings = read_call(residual_test, fitted_model, None, options, needs_y=False)
-    fitted_model = x if y is None else fit_least_squares(x, y, settings.missing)
-    return _test_residuals([test], fitted_model, settings)[0]
 
 
 @takes_options()
@@ -219,8 +182,3 @@ def granger_test(
     (result,) = run_tests([test], replace(lagged, n_copies=0), settings, designs)
     unused = sample.nobs - result.nobs
     return replace(result, data=replace(result.data, n_dropped=sample.n_dropped, n_unused=unused))
-
-
-def _test_residuals(names: list[str], fitted: Any, settings: Settings) -> list[IndependenceResult]:
-    regressors, residuals, model, settings = read_model(fitted, settings)
-    return run_tests(names, replace(read(regressors, residuals, settings), model=model), settings)

@@ -4,7 +4,6 @@ Under the true model such residuals are standard normal whatever the regressors,
 response is a count or a 0 or 1.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,20 +14,26 @@ from scipy.special import gammaln, ndtri
 from ...inputs.seeds import fixed_stream
 from ...resampling.schemes import WithinGroups
 from ..plan import Plan
+from .counts import check_statistics, likelier_fault
+from .covariance import MODEL_BASED
 from .linear import span_of
+from .refits import Refit, Refits, with_exact_ties
 
 _MOST_STEPS, _SETTLED = 25, 1e-5  # of Fisher scoring, and the change in the linear predictor
 _FULL_STEPS = 8  # after which steps shrink, since under a wrong model they can swing for ever
+_MOST_HALVINGS = 30  # of a step that would leave the range of the mean
 _LOG_DISPERSIONS = -12.0, 6.0  # of a negative binomial law
 _SAME_FIT = 0.02  # standard errors, by which our refit may differ from the user's
 _TAIL = 1e-12
+_ROUNDING = 1e-9  # of a Pearson residual
 _RIDGE = 1e-14  # since where classes separate, some directions lose all their weight
 _DISCRETE = "Binomial", "Poisson", "NegativeBinomial"
 _CONTINUOUS = "Gaussian", "Gamma", "InverseGaussian"
 
 
 class Generalised:
-    notes = ("y holds randomised quantile residuals.",)
+    """`residuals` are Pearson's, which set the canonical order of the rows and are not tested."""
+
     row_cost = 300.0  # nanoseconds to simulate and refit one row
 
     @staticmethod
@@ -50,8 +55,16 @@ class Generalised:
         self._weights = (
             np.ones(n) * getattr(model, "var_weights", 1) * getattr(model, "n_trials", 1)
         )
+        self._binary = self._name == "Binomial" and bool((self._weights == 1).all())
+        self.has_counts = self._name in _DISCRETE and not self._binary
         self._check(fitted)
         given = self.exog @ np.asarray(fitted.params)[:k] + self._offset
+        if not self._has_valid_means(given):
+            raise ValueError(
+                f"Some fitted means are negative or undefined, which the {self._name} family does "
+                "not allow. Check that the fit converged, or use a link that keeps them in range, "
+                "such as the log or logit."
+            )
         alpha = (
             np.asarray(fitted.params)[k] if self._free_alpha else getattr(self._family, "alpha", 0)
         )
@@ -67,52 +80,102 @@ class Generalised:
                 "These are not the model's maximum-likelihood estimates: the fit was penalised or "
                 "constrained, or did not converge. Fit the model with .fit(), and test that."
             )
-        self._uniforms = fixed_stream("quantiles", (self.endog - means)[:, None]).random(n)
-        self.residuals = self._residuals(self.endog, np.arange(n), self._linear, self._dispersion)
+        variances = scale * self._variances(means, np.arange(n), self._dispersion)
+        pearson = (self.endog - means) / np.sqrt(variances + 1e-300)
+        self.residuals = with_exact_ties(pearson, _ROUNDING)
+        if np.ptp(self.residuals) == 0:
+            raise ValueError("The model fits exactly, so its residuals are only rounding error.")
 
-    def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, NDArray, Callable[..., NDArray]]:
+    def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, Refits, Refit]:
         """The plan, the observed residuals, and the residuals of refits to simulated responses."""
         if not isinstance(plan.scheme, WithinGroups):
             raise ValueError(
                 "This model is tested by simulating independent responses, so it cannot take "
-                "clusters or a time series. If the rows are independent, pass time_series=False."
+                "clusters or a time series. If the rows are independent, fit it without a cluster "
+                "covariance, and pass time_series=False."
             )
-        observed = self.endog[None, rows]
-        (linear,), (dispersion,) = self._fit(observed, rows, self._linear[rows], self._dispersion)
+        response = self.endog[None, rows]
+        (linear,), (dispersion,) = self._fit(response, rows, self._linear[rows], self._dispersion)
         law, parameters, unit = self._law(rows, linear, dispersion)
+        uniforms = fixed_stream("quantiles", self.residuals[rows, None]).random(len(rows))
 
-        def tested(responses: NDArray) -> NDArray:
-            return self._residuals(responses, rows, *self._fit(responses, rows, linear, dispersion))
+        def refit(responses: NDArray) -> Refits:
+            fits = self._fit(responses, rows, linear, dispersion)
+            residuals = self._quantile_residuals(responses, rows, *fits, uniforms)
+            if not self.has_counts:
+                return Refits.unchecked(residuals)
+            return Refits(residuals, self._check_statistics(responses, rows, *fits))
 
-        def simulate(seeds: NDArray) -> NDArray:
+        def simulate(seeds: NDArray) -> Refits:
             generators = map(np.random.default_rng, seeds)
-            return tested(
+            return refit(
                 np.array([law.rvs(*parameters, random_state=g) for g in generators]) / unit
             )
 
-        plan = replace(
-            plan, scheme=Seeds(len(rows)), design=f"simulated and refitted; {plan.design}"
-        )
-        return plan, tested(observed)[0], simulate
+        observed, notes = refit(response), ["y holds randomised quantile residuals."]
+        if self.has_counts:
+            ((ratio, excess),), zeros = observed.checks, np.sum(response == 0)
+            notes.append(
+                f"Pearson's dispersion ratio is {ratio:.2f}, and {zeros:,} counts are 0 where the "
+                f"model expects {abs(zeros - excess):,.1f}."
+            )
+            claim = f"{plan.hypothesis}, and the counts follow the fitted law"
+            plan = replace(plan, hypothesis=claim)
+        design = f"simulated and refitted; {plan.design}"
+        plan = replace(plan, scheme=Seeds(len(rows)), design=design, notes=(*plan.notes, *notes))
+        return plan, observed, simulate
+
+    def likelier_fault(self) -> str:
+        """Overdispersion or excess zeros."""
+        counts = np.round(self.endog * self._weights)
+        means = self._family.link.inverse(self._linear) * self._weights
+        trials = self._weights.round() if self._name == "Binomial" else None
+        alpha = self._dispersion.item() if self._name == "NegativeBinomial" else 0.0
+        return likelier_fault(counts, means, trials, alpha)
 
     def _check(self, fitted: Any) -> None:
-        counted = self._name in _DISCRETE
-        counts = np.append(self.endog * self._weights, self._weights)
-        weighted = self._name in _DISCRETE[1:] and np.any(self._weights != 1)
+        model, zero_or_one = fitted.model, np.isin(self.endog, (0, 1)).all()
+        weighted = np.any(getattr(model, "var_weights", 1) != 1)
+        # Only the weights of proportions are their trials. Others are frequencies or survey weights.
+        proportions = not zero_or_one and np.all(getattr(model, "n_trials", 1) == 1)
+        are_trials = self._name == "Binomial" and proportions
         if (
-            np.any(getattr(fitted.model, "freq_weights", 1) != 1)
-            or weighted
+            np.any(getattr(model, "freq_weights", 1) != 1)
+            or (weighted and self._name in _DISCRETE and not are_trials)
             or self._weights.min() <= 0
         ):
             raise ValueError(
                 "Responses cannot be simulated under these weights. Fit the model to one row for "
-                "each observation, with an exposure for a rate."
+                "each observation, with an exposure for a rate, or with successes and failures as "
+                "two columns for binomial trials."
             )
-        if counted and (fitted.scale != 1 or not np.allclose(counts, counts.round())):
+        counts = np.append(self.endog * self._weights, self._weights)
+        whole = np.allclose(counts, counts.round())
+        if self._name in _DISCRETE and (fitted.scale != 1 or not whole):
             raise ValueError(
                 "This is a quasi-likelihood fit, with a free scale or a response that is no count, "
                 "so it has no law to simulate. For overdispersed counts, fit NegativeBinomial."
             )
+        robust = str(fitted.cov_type).lower() not in MODEL_BASED
+        if zero_or_one and robust and self._name != "Binomial":
+            raise ValueError(
+                f"A {self._name} model of a 0 or 1 with a robust covariance is a quasi-likelihood "
+                "fit: the response does not follow that law. Fit the Binomial family with the same "
+                "link, and test that."
+            )
+
+    def _has_valid_means(self, linear: NDArray) -> NDArray:
+        """For each row of linear predictors."""
+        with np.errstate(all="ignore"):
+            means = self._family.link.inverse(linear)
+        least = -np.inf if self._name == "Gaussian" else 0
+        return (means.min(axis=-1) >= least) & (means.max(axis=-1) < np.inf)
+
+    def _variances(self, means: NDArray, rows: NDArray, dispersions: NDArray) -> NDArray:
+        """Of the responses, in units of a continuous family's scale."""
+        if self._name == "NegativeBinomial":
+            return means + dispersions * means**2
+        return self._family.variance(means) / self._weights[rows]
 
     def _fit(
         self, responses: NDArray, rows: NDArray, start: NDArray, dispersion: NDArray | float
@@ -139,22 +202,21 @@ class Generalised:
         means = link.inverse(linear)
         if self._free_alpha:
             dispersions = np.array(list(map(_best_dispersion, responses, means)))[:, None]
-        if self._name == "NegativeBinomial":
-            variances = means + dispersions * means**2
-        else:
-            variances = self._family.variance(means) / self._weights[rows]
+        variances = self._variances(means, rows, dispersions)
         if self._name in _CONTINUOUS:
             squares = np.sum((responses - means) ** 2 / variances, axis=1, keepdims=True)
-            dispersions = squares / (len(rows) - self.exog.shape[1])
+            dispersions = squares / (len(rows) - len(span))
 
         slopes = link.deriv(means)
         precisions = 1 / (variances * slopes**2 + 1e-300)
         working = (responses - means) * slopes
         steps = _weighted_fits(span, precisions, working) / damping
-        while self._name != "Gaussian":  # the others' means cannot be negative
-            if not (beyond := link.inverse(linear + steps).min(axis=1) < 0).any():
+        for _ in range(_MOST_HALVINGS):
+            if not (beyond := ~self._has_valid_means(linear + steps)).any():
                 break
             steps[beyond] /= 2
+        else:
+            steps[beyond] = 0
         moved, misfit = (np.max(part * part * precisions, axis=1) for part in (steps, working))
         return linear + steps, dispersions, moved < _SETTLED**2 * misfit
 
@@ -166,7 +228,7 @@ class Generalised:
         weights = self._weights[rows]
         scale = dispersion / weights
         match self._name:
-            case "Binomial" if (weights == 1).all():
+            case "Binomial" if self._binary:
                 return _Bernoulli, (mean.clip(0, 1),), 1
             case "Binomial":
                 return stats.binom, (weights.round().astype(int), mean.clip(0, 1)), weights
@@ -180,15 +242,29 @@ class Generalised:
                 return stats.gamma, (1 / scale, 0, mean * scale), 1
         return stats.invgauss, (mean * scale, 0, 1 / scale), 1
 
-    def _residuals(
-        self, response: NDArray, rows: NDArray, linear: NDArray, dispersion: NDArray
+    def _check_statistics(
+        self, responses: NDArray, rows: NDArray, linear: NDArray, dispersions: NDArray
+    ) -> NDArray:
+        law, parameters, _ = self._law(rows, linear, dispersions)
+        means = self._family.link.inverse(linear)
+        variances = self._variances(means, rows, dispersions)
+        df_resid = len(rows) - len(self._span)
+        return check_statistics(responses, means, variances, law.pmf(0, *parameters), df_resid)
+
+    def _quantile_residuals(
+        self,
+        response: NDArray,
+        rows: NDArray,
+        linear: NDArray,
+        dispersion: NDArray,
+        uniforms: NDArray,
     ) -> NDArray:
         law, parameters, unit = self._law(rows, linear, dispersion)
         if self._name in _DISCRETE:
             counts = np.round(response * unit)
             below = law.cdf(counts - 1, *parameters)
             above = law.cdf(counts, *parameters)
-            quantiles = below + self._uniforms[rows] * (above - below)
+            quantiles = below + uniforms * (above - below)
         else:
             quantiles = law.cdf(response, *parameters)
         return ndtri(quantiles.clip(_TAIL, 1 - _TAIL))

@@ -1,6 +1,5 @@
 """Least squares: an estimate of the errors is reordered as the design allows."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +8,17 @@ from numpy.typing import NDArray
 
 from ...inputs.seeds import fixed_stream
 from ..plan import Plan
+from .refits import Refit, Refits, with_exact_ties
 
 _REACH = 2.5  # of the mean shift, in standard errors of a fitted value
 _STEPS = 60  # of the mean shift, which settles well within them
 _TIED = 0.02  # the chance that two responses are equal, from which their ties show in a test
+_ROUNDING, _RESPONSE_ROUNDING = 1e-11, 1e-14  # of a residual, against the largest one and response
 
 
 class LeastSquares:
+    """`residuals` have nothing random in them, so they can set the canonical order of the rows."""
+
     row_cost = 15.0  # nanoseconds to refit and rank one row
 
     @staticmethod
@@ -29,33 +32,45 @@ class LeastSquares:
         self.used = np.broadcast_to(getattr(model, "weights", 1) > 0, len(model.endog))
         self.n_omitted = len(getattr(model.data, "missing_row_idx", ())) + np.sum(~self.used)
         self.endog, self.exog = model.endog[self.used], model.wexog[self.used]
-        self.residuals = np.asarray(fitted.wresid)[self.used]
-        self.notes = tuple[str, ...]()
-        if self.residuals.std() <= 1e-10 * np.abs(model.wendog).max():
+        residuals = np.asarray(fitted.wresid)[self.used]
+        largest_response = np.abs(model.wendog).max()
+        if residuals.std() <= 1e-10 * largest_response:
             raise ValueError("The model fits exactly, so its residuals are only rounding error.")
-        norms = np.linalg.norm(self.exog, axis=0) * np.linalg.norm(self.residuals)
-        if (np.abs(self.residuals @ self.exog) > 1e-4 * norms).any():
+        norms = np.linalg.norm(self.exog, axis=0) * np.linalg.norm(residuals)
+        if (np.abs(residuals @ self.exog) > 1e-4 * norms).any():
             raise ValueError(
                 "These are not the model's least-squares residuals, as after fit_regularized. Fit "
                 "a model of the chosen regressors with .fit(), and test that."
             )
-        self._blur_ties(np.asarray(fitted.resid)[self.used].std())
+        # Regressors in very different units leave more error in the fit than this projection does.
+        span = span_of(self.exog)
+        self._residuals = residuals - residuals @ span.T @ span
+        self._unwhitened_spread = np.asarray(fitted.resid)[self.used].std()
+        rounding = _ROUNDING * np.abs(residuals).max() + _RESPONSE_ROUNDING * largest_response
+        self.residuals = with_exact_ties(self._residuals, rounding)
 
-    def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, NDArray, Callable[..., NDArray]]:
+    def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, Refits, Refit]:
         """The plan, the observed residuals, and the residuals of refits to some resamples."""
-        span = span_of(self.exog[rows])
-        errors = _sharpened(self.residuals[rows], span)
+        span, residuals = span_of(self.exog[rows]), self._residuals[rows]
+        if width := self._noise_width():
+            stream = fixed_stream("blur", self.residuals[rows, None])
+            residuals = residuals + width * stream.uniform(-0.5, 0.5, len(rows))
+            note = "The response has many ties, so uniform noise was added to the residuals."
+            plan = replace(plan, notes=(*plan.notes, note))
+        errors = _sharpened(residuals, span)
         errors /= np.abs(errors).max()
 
-        def refit(orders: NDArray) -> NDArray:
+        def refit(orders: NDArray) -> Refits:
             residuals = errors.take(orders)
             residuals -= residuals @ span.T @ span
-            return residuals.round(12, out=residuals)  # equal regressors and errors must stay tied
+            residuals.round(12, out=residuals)  # equal regressors and errors must stay tied
+            return Refits.unchecked(residuals)
 
-        design = f"residuals, refitted; {plan.design}"
-        return replace(plan, design=design), refit(np.arange(len(rows))[None])[0], refit
+        observed = with_exact_ties(errors - errors @ span.T @ span, _ROUNDING)
+        plan = replace(plan, design=f"residuals, refitted; {plan.design}")
+        return plan, Refits.unchecked(observed[None]), refit
 
-    def _blur_ties(self, spread: float) -> None:
+    def _noise_width(self) -> float:
         """Tied responses leave stripes of residuals, which tell every row's fitted value.
 
         Noise as wide as the gaps between the stripes hides them, and is independent of anything.
@@ -63,12 +78,10 @@ class LeastSquares:
         levels, counts = np.unique(self.endog, return_counts=True)
         n = len(self.endog)
         if len(levels) < 2 or counts @ (counts - 1) < _TIED * n * n:
-            return
-        gap = np.median(np.repeat(np.diff(levels), counts[1:] + counts[:-1])) / spread
-        width = max(gap, 2 * _REACH * np.sqrt(self.exog.shape[1] / n)) * self.residuals.std()
-        noise = fixed_stream("blur", self.residuals[:, None]).uniform(-0.5, 0.5, n)
-        self.residuals = self.residuals + width * noise
-        self.notes = ("The response has many ties, so uniform noise was added to the residuals.",)
+            return 0.0
+        gap = np.median(np.repeat(np.diff(levels), counts[1:] + counts[:-1]))
+        least = 2 * _REACH * np.sqrt(self.exog.shape[1] / n)
+        return float(max(gap / self._unwhitened_spread, least) * self._residuals.std())
 
 
 def span_of(exog: NDArray) -> NDArray:
