@@ -20,17 +20,19 @@ from .inputs.sample import MIN_ROWS, Block, Sample, read_sample, varying_columns
 from .inputs.seeds import fixed_stream, stream
 from .inputs.tables import Layout, read_table
 from .nulls import choose_null
-from .nulls.permutation import Outcome
+from .nulls.permutation import Outcome, Permutation
 from .resampling.batches import resample
-from .resampling.lags import Lagged, Shifted
+from .resampling.lags import Lagged
 from .resampling.statistic import Statistic
 from .resampling.tails import null_curve
 from .results.excerpt import Excerpt, Names
 from .results.independence_result import NAMING_LEVEL, Component, IndependenceResult, Lag
+from .results.wording import probability
 from .runtime.threads import TWO_THREAD_CELLS, side_by_side, thread_limit
 from .statistics import STATISTICS
 from .statistics.method import Method
 
+_PART_RESAMPLES = 199
 _PILOT_RESAMPLES = 64  # enough for a median and a scale
 
 
@@ -62,10 +64,14 @@ def read_blocks(arguments: dict[str, Any], settings: Settings) -> Sample:
     """Those arguments, and the design's."""
     if settings.given is not None and getattr(settings.given, "shape", ())[1:] != (0,):
         arguments["z"] = read_table(settings.given, "z", indicators=False)
+    elif settings.regressor is not None:
+        raise TypeError("regressor= fits the means given covariates; pass those as given=.")
     if settings.time is not None:
         arguments["time"] = read_time(settings.time)
-    dated = settings.time_series is not False and "clusters" not in settings.labels
-    return read_sample(arguments, missing=settings.missing, labels=settings.labels, dated=dated)
+    by_index = settings.time_series is not False and "clusters" not in settings.labels
+    return read_sample(
+        arguments, missing=settings.missing, labels=settings.labels, by_index=by_index
+    )
 
 
 def once_read(settings: Settings, **changes: Any) -> Settings:
@@ -123,22 +129,48 @@ def run_tests(
             if statistic:
                 outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
                 result = _with_outcome(result, outcome, statistic, method, plan, sample, columns)
+                if plan.adjustment and plan.adjustment.parts and result.pvalue <= NAMING_LEVEL:
+                    result = replace(result, notes=(_where_in_clusters(method), *notes))
             del statistic  # its memory is needed for the next
             results.append(replace(result, _smi=method.smi(result.statistic)))
     return results
 
 
-def bind(method: Method) -> Statistic:
-    """The method's statistic on its plan's values, at each of the plan's lags."""
+def bind(method: Method, part: str | None = None) -> Statistic:
+    """The method's statistic on its plan's values, at each of the plan's lags.
+
+    With clusters, a `part` keeps only the variation "within" them or that "between" them.
+    """
     plan = method.plan
-    if adjustment := plan.adjustment:
-        x, y = (method.features(adjustment, role) for role in "xy")
-        multipliers = (partial(adjustment.products, partners=p) for p in plan.partners or [None])
-        each = [method.flip(x, y, multiply) for multiply in multipliers]
-    else:
-        statistic = _bind_to_orders(method)
-        each = [Shifted(statistic, partners) for partners in plan.partners] or [statistic]
+    if not (adjustment := plan.adjustment):
+        return _bind_to_orders(method)
+    x, y = (method.features(adjustment, role) for role in "xy")
+    multipliers = (
+        partial(adjustment.products, partners=p, part=part) for p in plan.partners or [None]
+    )
+    each = [method.flip(x, y, multiply) for multiply in multipliers]
     return Lagged(each) if plan.lags else each[0]
+
+
+def _where_in_clusters(method: Method) -> str:
+    """A sentence on a link that was found, from a test of each part of the variation."""
+    plan, settings = (
+        method.plan,
+        replace(method.settings, n_resamples=_PART_RESAMPLES, stop_after=None),
+    )
+    assert plan.adjustment
+    found = {
+        part: Permutation(settings)
+        .pvalue(bind(method, part), plan, stream(settings.rng, part))
+        .pvalue
+        for part in plan.adjustment.parts
+    }
+    if len(found) == 1:
+        return f"The link is {next(iter(found))} clusters, since only there do both sides vary."
+    within, between = (probability(p, p * (1 + _PART_RESAMPLES) <= 1) for p in found.values())
+    shown = " and ".join(part for part, p in found.items() if p <= NAMING_LEVEL)
+    where = f"The link shows {shown} clusters" if shown else "Neither part shows the link by itself"
+    return f"{where} (p-value within: {within}; between: {between})."
 
 
 def _bind_to_orders(method: Method) -> Statistic:

@@ -1,7 +1,6 @@
 """Test whether x and y are independent: by SMI, by HSIC, by distance correlation, or by all."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 from ..designs import granger
@@ -177,8 +176,7 @@ def granger_test(
     x, y, settings = read_call(granger_test, x, y, options)
     lags = None if lags is None else check_count("lags", lags, most=_MOST_GRANGER_LAGS)
     sample = read(x, y, settings)
-    lagged, nuisance, design = granger.with_pasts(canonical(sample), lags)
-    designs = [partial(granger.resolve, nuisance, design, lagged.origin)]
-    (result,) = run_tests([test], replace(lagged, n_copies=0), settings, designs)
+    lagged, pasts = granger.with_pasts(canonical(sample), lags)
+    (result,) = run_tests([test], lagged, settings, [pasts.resolve])
     unused = sample.nobs - result.nobs
     return replace(result, data=replace(result.data, n_dropped=sample.n_dropped, n_unused=unused))

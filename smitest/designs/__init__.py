@@ -41,6 +41,7 @@ DESIGNS: tuple[Design, ...] = (
     clusters.resolve,
     series.resolve,
     covariates.resolve,
+    residuals.declare,
     adjustment.resolve,
     _added,
     residuals.resolve,

@@ -1,26 +1,29 @@
-"""Clusters: the independent units are whole clusters.
+"""Clusters: the independent units are whole clusters, each with a random intercept.
 
-Clusters that were seen on the same occasions trade places, row for row, which is exact. Others
-cannot, so the occasion and the cluster's size are regressed out and whole clusters are flipped.
+Clusters that were seen on the same occasions trade places, which is exact. Others cannot, so the
+wild bootstrap gives each a random sign.
 """
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
-from ..inputs.labels import Groups, crossed, group_members
+from ..conditional.nuisance import Nuisance
+from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
 from ..inputs.sample import Sample
-from ..resampling.schemes import WithinGroups, arrangements
-from .plan import Nuisance, Plan
-from .strata import varies_within
+from ..inputs.scaling import normal_scores, unit_rows
+from ..resampling.schemes import WithinGroups, arrangements, split_rows
+from .occasions import are_shared, is_tested
+from .plan import Plan
 
 MIN_ARRANGEMENTS = 100  # five clusters, which can reach p = 0.01
 MIN_TO_FLIP = 8  # clusters, which can too
-_POOL = 6  # clusters of similar size, among which a model's errors are swapped
-_SORTED_BY_CHANCE = 1e-6
+_MOST_SWAPPED_CELLS = 100_000  # of x and y; a swap forms every product anew, as a sign does not
+_FEWEST_TO_SEARCH = 24  # clusters, since those that are held out trade places only among themselves
+_CLUSTERS_A_STRATUM = 4  # from which each stratum has its own effects of the occasions
+_PLAINLY = 4.0  # a z-score
 _USE_STRATA = "To test for dependence within the groups, pass them as strata="
 
 
@@ -30,71 +33,107 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     groups, timed = Groups(clusters), "time" in sample.blocks
     if len(groups) == sample.nobs and not timed:  # then rows are independent
         return replace(plan, design=f"{len(groups):,} whole clusters of one row")
-    occasions = sample.roster["time"][sample.origin] if timed else sample.places("clusters")
-    adjusted = "z" in sample.blocks and not sample["z"].constant
+    times = sample.roster["time"][sample.origin] if timed else None
+    if times is not None and (sample.model or is_tested(plan, times)):
+        times = None
     homes = _homes(groups, plan.strata)
-    plan = replace(
-        plan,
-        design=f"{len(groups):,} whole clusters" + f" {plan.design}" * (plan.strata is not None),
-        hypothesis="a cluster's x values are independent of its y values, both in level and within "
-        "it; clusters are independent of one another",
-        proviso=f"{plan.proviso}, with whole clusters as the independent units",
-        free=False,
-    )
+    adjusted = "z" in sample.blocks and not sample["z"].constant
     swappable = homes is not None and arrangements(homes) >= MIN_ARRANGEMENTS and not adjusted
-    if not swappable and (sample.model or len(groups) < MIN_TO_FLIP):
+    if not swappable and len(groups) < MIN_TO_FLIP:
         raise ValueError(
             f"There are too few clusters: {len(groups)}. At least 5 are needed that can be swapped "
             f"within strata, or else {MIN_TO_FLIP}, as with given=. {_USE_STRATA}."
         )
-    if sample.model:
-        assert homes is not None
-        return replace(plan, scheme=WholeClusters(clusters, _pools(groups.sizes, homes), occasions))
-    _refuse_sameness(plan, groups, occasions, timed)
+    plan = _described(plan, len(groups), times is not None)
+    if not timed and not sample.model:
+        plan = replace(
+            plan, notes=plan.notes + _position_notes(plan, groups, sample.places("clusters"))
+        )
+    ordered = times is not None and sample["time"].layout.encodings[0].has_order
     if swappable:
+        occasions = np.zeros(sample.nobs) if times is None else times
         shared = _on_shared_occasions(clusters, occasions, plan.strata)
-        if shared.all() or len(groups) < MIN_TO_FLIP:
-            return _swap(plan, clusters, occasions, np.flatnonzero(shared))
-    sizes = np.log(groups.sizes)[clusters]
-    return replace(
-        plan,
-        design=f"{plan.design}, adjusted for occasion and size",
-        nuisance=Nuisance(smooth=(occasions, sizes), clusters=clusters),
-    )
+        affordable = plan.x.size + plan.y.size <= _MOST_SWAPPED_CELLS
+        if len(groups) < MIN_TO_FLIP or (shared.all() and affordable):
+            return _swap(plan, clusters, occasions, np.flatnonzero(shared), ordered)
+    nuisance = _nuisance(clusters, plan.strata, times, ordered)
+    if not sample.model:  # sicker patients come more often, say
+        nuisance = replace(nuisance, linear=(np.log(groups.sizes)[clusters],))
+    return replace(plan, nuisance=nuisance)
 
 
 class WholeClusters:
-    """Swaps clusters within pools, in order of occasion. A shorter one starts over at its end."""
+    """Swaps clusters of one size within pools, row for row in order of occasion."""
 
-    def __init__(self, clusters: NDArray, pools: NDArray, occasions: NDArray) -> None:
-        self.units = clusters
+    def __init__(
+        self, clusters: NDArray, pools: NDArray, occasions: NDArray, turns: NDArray | None = None
+    ) -> None:
+        self.units, self.turns = clusters, turns
         self._swaps = WithinGroups(pools, len(pools))
         self._rows = np.lexsort((occasions, clusters)).astype(np.int32)
-        self._sizes = np.bincount(clusters)
-        self._starts = np.cumsum(self._sizes) - self._sizes
+        sizes = np.bincount(clusters)
+        self._starts = np.cumsum(sizes) - sizes
         self._places = np.argsort(self._rows) - self._starts[clusters]
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         donors = self._swaps.draw(rng, size).take(self.units, axis=1)
-        return self._rows[self._starts[donors] + self._places % self._sizes[donors]]
+        return self._rows[self._starts[donors] + self._places]
 
 
-def _swap(plan: Plan, clusters: NDArray, occasions: NDArray, rows: NDArray) -> Plan:
+def _described(plan: Plan, count: int, by_occasion: bool) -> Plan:
+    order = "apart from the occasion" if by_occasion else "whose rows have no order"
+    return replace(
+        plan,
+        design=f"{count:,} whole clusters"
+        + f" {plan.design}" * (plan.strata is not None)
+        + ", adjusted for occasion" * by_occasion,
+        hypothesis=f"x and y are independent, within and between independent clusters, {order}",
+        proviso=f"{plan.proviso}, within and between independent clusters, {order}",
+    )
+
+
+def _nuisance(
+    clusters: NDArray, strata: NDArray | None, times: NDArray | None, ordered: bool
+) -> Nuisance:
+    factors = () if strata is None else (strata,)
+    nuisance = Nuisance(
+        factors=factors, clusters=clusters, units=clusters, visits=times if ordered else None
+    )
+    if times is None:
+        return nuisance
+    if ordered and not are_shared(times):
+        return replace(nuisance, covariates=(times,))
+    cells = crossed(strata, times)
+    own_occasions = _CLUSTERS_A_STRATUM * (cells.max() + 1) <= len(cells)
+    return replace(nuisance, factors=(*factors, cells if own_occasions else times))
+
+
+def _swap(plan: Plan, clusters: NDArray, occasions: NDArray, rows: NDArray, ordered: bool) -> Plan:
     if len(np.unique(clusters[rows])) <= clusters.max():
         raise ValueError(
             f"These clusters share no occasion, so {MIN_TO_FLIP} of them are needed. {_USE_STRATA}."
         )
     if len(rows) < len(clusters):
         note = (
-            f"Fewer than {MIN_TO_FLIP} clusters can only be swapped, so the test uses the occasions "
-            f"that all of them share. That set aside {len(clusters) - len(rows):,} rows."
+            f"Fewer than {MIN_TO_FLIP} clusters can only be swapped, so the test uses the rows "
+            f"that all of them can match. That set aside {len(clusters) - len(rows):,} rows."
         )
         plan = replace(plan.take(rows), notes=(*plan.notes, note))
-    clusters, occasions = clusters[rows], occasions[rows]
-    homes = _homes(Groups(clusters), plan.strata)
-    assert homes is not None
-    scheme = WholeClusters(clusters, homes, occasions)
-    return replace(plan, scheme=scheme, strata=crossed(plan.strata, occasions))
+    clusters, occasions = crossed(clusters[rows]), occasions[rows]
+    groups, width = Groups(clusters), max(plan.x.shape[1], plan.y.shape[1])
+    pools, turns = _homes(groups, plan.strata), None
+    assert pools is not None
+    if width > 1 and len(groups) >= _FEWEST_TO_SEARCH:
+        turns, parts = clusters, np.zeros(len(groups))
+        for number, part in enumerate(split_rows(turns, width), 1):
+            parts[clusters[part]] = number
+        pools = crossed(pools, parts)
+    cells = crossed(plan.strata, occasions)
+    visits = occasions if ordered else None
+    nuisance = Nuisance(
+        factors=(cells,), clusters=clusters, visits=visits, units=clusters, swapped=True
+    )
+    return replace(plan, scheme=WholeClusters(clusters, pools, occasions, turns), nuisance=nuisance)
 
 
 def _homes(clusters: Groups, strata: NDArray | None) -> NDArray | None:
@@ -111,33 +150,15 @@ def _on_shared_occasions(clusters: NDArray, occasions: NDArray, strata: NDArray 
     return np.bincount(cells)[cells] == counts[homes]
 
 
-def _pools(sizes: NDArray, homes: NDArray) -> NDArray:
-    """Within each stratum, clusters of one size, or at least `_POOL` of neighbouring sizes."""
-    pools = np.empty_like(homes)
-    for members in group_members(homes, len(homes)):
-        below = np.searchsorted(np.sort(sizes[members]), sizes[members])
-        pools[members] = np.minimum(below // _POOL, max(len(members) // _POOL - 1, 0))
-    return crossed(homes, pools)
-
-
-def _refuse_sameness(plan: Plan, clusters: Groups, occasions: NDArray, timed: bool) -> None:
-    """Where a side merely follows the occasion, comparing clusters can show nothing."""
-    cells = crossed(plan.strata, occasions)
-    same_cluster = np.diff(clusters.codes[clusters.rows]) == 0
-    for role, values in ("x", plan.x), ("y", plan.y):
-        shared = 2 * (cells.max() + 1) <= len(cells)
-        if values.size and shared and not varies_within(values, cells).any():
-            raise ValueError(
-                f"{role} is the same in every cluster at each occasion, so comparing clusters can "
-                f"show nothing. {_USE_STRATA}."
-            )
-        steps = np.diff(values[clusters.rows], axis=0)[same_cluster]
-        for column in np.flatnonzero((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)):
-            ties = np.bincount(crossed(clusters.codes, values[:, column]))
-            chance = gammaln(ties + 1).sum() - gammaln(clusters.sizes + 1).sum()
-            if not timed and chance < np.log(_SORTED_BY_CHANCE):
-                raise ValueError(
-                    f"The rows of every cluster are sorted by {role}, so a link within clusters "
-                    f"cannot be told from a trend over occasions. {_USE_STRATA}; if the order "
-                    "is that of time, say so with time=."
-                )
+def _position_notes(plan: Plan, clusters: Groups, places: NDArray) -> tuple[str, ...]:
+    """Whether both sides rise or fall along the rows of a cluster, as they were given."""
+    position = unit_rows((places - clusters.means(places))[None])[0]
+    for side in plan.x, plan.y:
+        scores = normal_scores(side.T)
+        within = unit_rows(scores - clusters.means(scores))
+        if np.abs(within @ position).max(initial=0) < _PLAINLY * np.sqrt(len(places)):
+            return ()
+    return (
+        "Both x and y follow the position of the rows within clusters, which the test counts as a "
+        "link. If that position is time, and a shared change over time is no evidence, pass time=.",
+    )

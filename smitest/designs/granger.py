@@ -1,48 +1,83 @@
 """Granger's question: x's past against y, given y's own past, as a test given covariates."""
 
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from ..conditional.basis import Basis, indicators
+from ..conditional.fit import seasons
+from ..conditional.nuisance import Nuisance
 from ..inputs.options import Settings
 from ..inputs.sample import Block, Sample
-from ..inputs.scaling import normal_scores, rescale, unit_rows
+from ..inputs.scaling import rescale, unit_rows
 from ..inputs.tables import Layout
 from . import adjustment
-from .covariates import MIN_ROWS, split_covariates
-from .memory import autocorrelations
-from .occasions import rows_later
-from .plan import Nuisance, Plan
-from .regression.basis import Basis
-from .series import time_blocks, time_order
+from .covariates import split_covariates
+from .occasions import calendar
+from .plan import Plan
+from .series import rows_later, time_blocks, time_order
 
-_ROWS_A_TERM = 5
+_MIN_ROWS, _ROWS_A_TERM = 30, 5
 _MOST_LAGS = 24  # that the data can choose
-_OVERWHELMING = 0.005  # the most that choosing lags by x's own evidence adds to the level
-_NEAR_A_WALK = 0.9  # autocorrelation
+_OVERWHELMING = 0.005  # about the most that choosing lags by x's own evidence adds to the level
+_MOST_BIAS = 0.25  # standard errors, which raise a level of 0.05 to 0.057
 
 
-def with_pasts(sample: Sample, lags: int | None) -> tuple[Sample, Nuisance, str]:
-    """The sample with x's past in place of x, what to condition on, and the design in words."""
+class Pasts(NamedTuple):
+    """The design of Granger's test. Its arrays are in order of time, as the rows `origin` are."""
+
+    origin: NDArray
+    steps: NDArray
+    cycles: NDArray
+    known: NDArray  # the past that is conditioned on
+    words: str
+
+    def resolve(self, plan: Plan, sample: Sample, settings: Settings) -> Plan:
+        plan = plan.take(np.argsort(sample.origin)[np.argsort(np.argsort(self.origin))])
+        periods, harmonics = list[NDArray](), list[NDArray]()
+        if sample.dated:
+            periods, harmonics = calendar(plan, sample.roster["time"][self.origin])
+        nuisance = Nuisance(
+            factors=tuple(periods),
+            linear=(
+                self.steps,
+                *self.cycles,
+                *harmonics,
+            ),  # a curve would let x's future into its residuals
+            covariates=tuple(self.known.T),
+            regressor=settings.regressor,
+            units=time_blocks(self.steps),
+        )
+        given = " and z's" * ("z" in sample.blocks)
+        hypothesis = f"x's past tells nothing of y, beyond y's own past{given}, a trend and seasons"
+        plan = replace(plan, design=self.words, hypothesis=hypothesis, nuisance=nuisance)
+        return adjustment.resolve(plan, sample, settings)
+
+
+def with_pasts(sample: Sample, lags: int | None) -> tuple[Sample, Pasts]:
+    """The sample with x's past in place of x, and its design."""
     order, steps = time_order(sample, None)
     if len(np.unique(steps)) < len(steps):
         raise ValueError("Some rows share a time. granger_test takes one series a side.")
     sample = sample.take(order)
     x, y = sample["x"].values, sample["y"].values
     z = np.empty((len(x), 0))
-    if "z" in sample.blocks and not sample["z"].constant:
-        z = np.hstack(split_covariates(sample["z"], np.zeros(0))[1:])
-    own, reach = _choose_orders(x, y, steps) if x.size and y.size else (1, 1)
+    if "z" in sample.blocks:
+        columns, factors = split_covariates(sample["z"])
+        z = np.column_stack([z, *columns, *(indicators(factor).T for factor in factors)])
+    own, reach, extra, cycles = 1, 1, False, np.empty((0, len(x)))
+    if x.size and y.size and len(x) >= _MIN_ROWS:
+        sides = [unit_rows(rescale(side, standardize=True).values.T) for side in (x, y)]
+        cycles = seasons(np.vstack(sides), steps)
+        own, reach, extra = _choose_orders(sides[0], sides[1], steps, cycles)
     lags = lags or max(own, reach)
     own = max(own, lags)
-    # Toda and Yamamoto's extra lag: given it, a random walk's recent past is as if stationary.
-    extra = bool(x.size and autocorrelations(x, None, 1)[0] > _NEAR_A_WALK)
     rows, earlier = _with_history(steps, max(own, lags + extra))
     width = own * (y.shape[1] + z.shape[1]) + extra * x.shape[1]
-    if len(rows) < (needed := max(MIN_ROWS, _ROWS_A_TERM * width)):
+    if len(rows) < (needed := max(_MIN_ROWS, _ROWS_A_TERM * width)):
         raise ValueError(
             f"With {own} lag(s), {needed} rows are needed whose past is complete; there are "
             f"{len(rows)}."
@@ -53,22 +88,14 @@ def with_pasts(sample: Sample, lags: int | None) -> tuple[Sample, Nuisance, str]
     ]
     names = tuple(f"{name} (lag {h + 1})" for h in range(lags) for name in sample["x"].names)
     past = Block.of(np.hstack([x[e] for e in earlier[:lags]]), Layout.of_numbers("x", names))
-    sample, steps = sample.take(rows), steps[rows]
-    sample = replace(sample, blocks=sample.blocks | {"x": past if names else sample["x"]})
-    # Splines in time would let x's future into its residuals, so time enters only linearly.
-    nuisance = Nuisance(tuple(known), (steps,), blocks=partial(time_blocks, steps, None))
-    return sample, nuisance, f"time series; {lags} lag(s) of x, given {own} of y"
-
-
-def resolve(
-    nuisance: Nuisance, design: str, origin: NDArray, plan: Plan, sample: Sample, settings: Settings
-) -> Plan:
-    """`origin` gives the rows in order of time."""
-    plan = plan.take(np.argsort(sample.origin)[np.argsort(np.argsort(origin))])
-    given = " and z's" * ("z" in sample.blocks)
-    hypothesis = f"x's past tells nothing of y, beyond y's own past{given}, a trend and seasons"
-    plan = replace(plan, design=design, hypothesis=hypothesis, nuisance=nuisance)
-    return adjustment.resolve(plan, sample, settings)
+    sample = sample.take(rows)
+    sample = replace(
+        sample, blocks=sample.blocks | {"x": past if names else sample["x"]}, n_copies=0
+    )
+    words = f"time series; {lags} lag(s) of x, given {own} of y"
+    return sample, Pasts(
+        sample.origin, steps[rows] - steps[rows[0]], cycles[:, rows], np.hstack(known), words
+    )
 
 
 def _with_history(steps: NDArray, depth: int) -> tuple[NDArray, NDArray]:
@@ -78,39 +105,60 @@ def _with_history(steps: NDArray, depth: int) -> tuple[NDArray, NDArray]:
     return rows, earlier[:, rows]
 
 
-def _choose_orders(x: NDArray, y: NDArray, steps: NDArray) -> tuple[int, int]:
-    """The longer of the sides' own orders; and the furthest lag of x that plainly tells of y."""
-    most = min(
-        round(2 * len(y) ** (1 / 3)),
-        len(y) // (2 * _ROWS_A_TERM * max(x.shape[1], y.shape[1])),
-        _MOST_LAGS,
-    )
-    while most > 1 and 2 * len(_with_history(steps, most)[0]) < len(y):
+def _choose_orders(
+    x: NDArray, y: NDArray, steps: NDArray, cycles: NDArray
+) -> tuple[int, int, bool]:
+    """The longer of the sides' own orders; the furthest lag of x that plainly tells of y; and
+    whether to condition on one more lag of x."""
+    width, n = max(len(x), len(y)), len(steps)
+    most = max(min(round(2 * n ** (1 / 3)), n // (2 * _ROWS_A_TERM * width), _MOST_LAGS), 1)
+    while most > 1 and 2 * len(_with_history(steps, most)[0]) < n:
         most -= 1
-    if most <= 1:
-        return 1, 1
     rows, earlier = _with_history(steps, most)
-    x, y = (unit_rows(rescale(side, standardize=True).values.T) for side in (x, y))
-    x_order, _ = _own_order(x, steps[rows], rows, earlier)
-    y_order, basis = _own_order(y, steps[rows], rows, earlier)
-    scores = basis.remove(normal_scores(basis.remove(y[:, rows])))
-    reach = 1
-    for lag, before in enumerate(earlier, 1):
-        basis.extend(news := basis.novel(x[:, before]))
-        features = np.vstack([news, unit_rows(np.abs(news))])
-        variances = np.square(features) @ np.square(scores).T + 1e-300
-        pvalues = chdtrc(1, np.square(features @ scores.T) / variances)
-        if pvalues.min(initial=1) * pvalues.size * most < _OVERWHELMING and pvalues.size:
-            reach = lag
-    return max(x_order, y_order), reach
+    if len(rows) < _MIN_ROWS // 2:
+        return 1, 1, False
+    trend = Basis(np.empty((0, len(rows)))).extended(
+        np.vstack([np.ones(n), steps, cycles])[:, rows]
+    )
+    x_order, x_past = _own_order(x, trend, rows, earlier)
+    y_order, y_past = _own_order(y, trend, rows, earlier)
+    shocks = x_past.residuals(x[:, rows]), y_past.residuals(y[:, rows])
+    extra = _stambaugh_bias(trend.residuals(x[:, rows]), *shocks) > _MOST_BIAS
+    return max(x_order, y_order), _reach(x, shocks[1], y_past, earlier), extra
 
 
-def _own_order(side: NDArray, steps: NDArray, rows: NDArray, earlier: NDArray) -> tuple[int, Basis]:
-    """By Hannan and Quinn's criterion; and a basis of the trend and of all of the side's past."""
-    basis, costs, n = Basis(None, len(rows)), [], len(rows)
-    basis.extend(basis.novel(steps[None] * 1.0))
+def _own_order(side: NDArray, basis: Basis, rows: NDArray, earlier: NDArray) -> tuple[int, Basis]:
+    """By Hannan and Quinn's criterion; and the basis with all of the side's past."""
+    costs, n = [], len(rows)
     for lag, before in enumerate(earlier, 1):
-        basis.extend(basis.novel(side[:, before]))
-        fit = n * np.log(np.square(basis.remove(side[:, rows])).sum(axis=1) + 1e-9).sum()
+        basis = basis.extended(side[:, before])
+        fit = n * np.log(np.square(basis.residuals(side[:, rows])).sum(axis=1) + 1e-9).sum()
         costs.append(fit + 2 * np.log(np.log(n)) * lag * len(side) ** 2)
     return int(np.argmin(costs)) + 1, basis
+
+
+def _reach(x: NDArray, y_shocks: NDArray, basis: Basis, earlier: NDArray) -> int:
+    """The last lag whose news is significant among all lags, and with a sandwich variance too."""
+    scores, reach = (
+        unit_rows(basis.residuals(y_shocks.clip(-4 * y_shocks.std(), 4 * y_shocks.std()))),
+        1,
+    )
+    for lag, before in enumerate(earlier, 1):
+        news = unit_rows(basis.residuals(x[:, before]))
+        basis = basis.extended(news)
+        features = np.vstack([news, unit_rows(np.abs(news))])
+        squares = np.square(features @ scores.T)
+        plain = chdtrc(1, squares / basis.df_resid) * squares.size * len(earlier)
+        robust = chdtrc(1, squares / (np.square(features) @ np.square(scores).T + 1e-300))
+        if np.maximum(plain, robust).min() < _OVERWHELMING:
+            reach = lag
+    return reach
+
+
+def _stambaugh_bias(x: NDArray, x_shocks: NDArray, y_shocks: NDArray) -> float:
+    """In standard errors. A persistent x whose shocks go with y's seems to predict y, as much as
+    its own autoregression is biased. One more lag of x, as Toda and Yamamoto add, removes that."""
+    forgetting = (np.vecdot(x_shocks, x_shocks) / (np.vecdot(x, x) + 1e-9)).clip(1e-9, 1)  # 1 - ρ²
+    own_bias = (2 + 4 * np.sqrt(1 - forgetting)) / np.sqrt(x.shape[1] * forgetting)
+    correlations = unit_rows(x_shocks.copy()) @ unit_rows(y_shocks.copy()).T / x.shape[1]
+    return float(np.abs(correlations * own_bias[:, None]).max())

@@ -1,43 +1,50 @@
-"""Turn dates into whole steps of time, and pair rows that lie some steps apart."""
+"""The terms of time that always enter: an effect for each occasion, and those of the calendar."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-_UNEVEN = 0.2  # of a step, by which months or a change of the clocks may miss the grid
-_WEEK, _FEWEST_WEEKS = 7, 4
+from ..inputs.labels import crossed
+from ..inputs.ranking import min_ranks
+from .plan import Plan
+from .strata import varies_within
+
+_YEAR = 365.2425  # days
+_HARMONICS = np.array([[1], [2]])  # of the year, in a daily or weekly series
 
 
-def count_steps(times: NDArray) -> NDArray:
-    """Each time's number of usual steps after the first. Days that never occur are no gap."""
-    levels, places = np.unique(times, return_inverse=True)
-    if len(levels) == 1:
-        return places
-    gaps = _in_steps(np.diff(levels))
-    steps = np.append(0, np.cumsum(np.round(gaps).clip(1, 1e9))).astype(np.int64)
-    open_days = np.bincount(steps % _WEEK, minlength=_WEEK) > 0
-    daily = abs(np.diff(levels).min() - 1) < _UNEVEN and len(steps) >= _WEEK * _FEWEST_WEEKS
-    if daily and open_days.sum() >= _WEEK - 2:
-        steps = steps // _WEEK * open_days.sum() + np.cumsum(open_days)[steps % _WEEK] - 1
-    return steps[places]
+def are_shared(occasions: NDArray) -> bool:
+    """Whether two rows have each, on average, so that each can have an effect of its own."""
+    return 2 * len(np.unique(occasions)) <= len(occasions)
 
 
-def even_steps(column: NDArray) -> NDArray | None:
-    """The steps, if the values lie on an even grid."""
-    gaps = np.diff(np.unique(column))
-    if len(gaps) < 2:
-        return None
-    gaps = _in_steps(gaps)
-    on_grid = np.count_nonzero(np.abs(gaps - gaps.round()) < _UNEVEN)
-    return count_steps(column) if on_grid >= 0.9 * len(gaps) else None
+def is_tested(plan: Plan, occasions: NDArray) -> bool:
+    """Whether x or y is a function of these. Their effect is then the question, and no nuisance."""
+    if are_shared(occasions):
+        codes = crossed(occasions)
+        return not all(varies_within(side, codes).any() for side in (plan.x, plan.y))
+    ranks = min_ranks(occasions[:, None])
+    return any(
+        side.shape[1] == 1 and np.array_equal(min_ranks(sign * side), ranks)
+        for side in (plan.x, plan.y)
+        for sign in (1, -1)
+    )
 
 
-def rows_later(steps: NDArray, series: NDArray | None, lag: int) -> NDArray:
-    """The row of the same series `lag` steps later, or -1. Rows are sorted by series and step."""
-    keys = steps if series is None else steps + series * (steps.max() + abs(lag) + 1)
-    found = np.searchsorted(keys, keys + lag).clip(max=len(keys) - 1)
-    return np.where(keys[found] == keys + lag, found, -1)
-
-
-def _in_steps(gaps: NDArray) -> NDArray:
-    short = np.sort(gaps)[(len(gaps) - 1) // 10]
-    return gaps / gaps[np.abs(gaps / short - 1) <= _UNEVEN].mean()
+def calendar(plan: Plan, days: NDArray) -> tuple[list[NDArray], list[NDArray]]:
+    """The factors and the columns of each period that the dates resolve, and cover at least twice."""
+    gaps = np.diff(np.unique(days))
+    step, span = np.median(gaps) if len(gaps) else np.inf, np.ptp(days)
+    # To the nearest day, so that a time zone does not move a date into another week or month
+    dates = np.round(days) if step > 0.9 else np.floor(days)
+    factors, columns = [], []
+    if step < 0.9 and span >= 2:
+        factors.append(np.floor(days * 24 + 1e-6) % 24)
+    if step < 6.5 and span >= 14:
+        factors.append(dates % 7)
+    if span + step > 1.99 * _YEAR and step < 27:
+        phases = 2 * np.pi * _HARMONICS * days / _YEAR
+        columns += [*np.cos(phases), *np.sin(phases)]
+    elif span + step > 1.99 * _YEAR and step < 200:
+        factors.append(dates.astype("M8[D]").astype("M8[M]").astype(int) % 12)
+    usable = (factor for factor in factors if are_shared(factor) and not is_tested(plan, factor))
+    return list(map(crossed, usable)), columns

@@ -6,21 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..conditional.nuisance import Nuisance
+from ..conditional.products import Adjustment
 from ..inputs.labels import crossed
 from ..inputs.sample import varying_columns
 from ..resampling.schemes import Scheme, WithinGroups
 from ..resampling.statistic import Statistic
-from .regression.multiplying import Adjustment
-
-
-@dataclass(frozen=True)
-class Nuisance:
-    """Columns to regress out, where no reordering is valid, and the units that are independent."""
-
-    smooth: tuple[NDArray, ...] = ()  # any smooth function of these
-    linear: tuple[NDArray, ...] = ()
-    clusters: NDArray | None = None
-    blocks: Callable[[NDArray, NDArray], NDArray] | None = None  # of time, from the residuals
 
 
 @dataclass(frozen=True)
@@ -42,7 +33,7 @@ class Plan:
     lags: tuple[int, ...] = ()
     partners: tuple[NDArray, ...] = ()  # at each lag, the row of y for each row of x, or -1
     nuisance: Nuisance | None = None
-    adjustment: Adjustment | None = None  # made from the nuisance; then the scheme draws signs
+    adjustment: Adjustment | None = None  # made from the nuisance
     refit: Callable[[Statistic], Statistic] | None = None  # if y is fitted anew to each resample
     y_first: bool = False  # whether the canonical order of the sides is y and then x
 
@@ -52,25 +43,18 @@ class Plan:
 
     def units(self) -> NDArray:
         """A label for each row, such that rows with different labels are about independent."""
-        rows = np.arange(len(self.x))
-        if self.adjustment:
-            return rows if self.adjustment.units is None else self.adjustment.units.codes
-        return getattr(self.scheme, "units", rows // round(np.sqrt(len(rows))))
+        if self.nuisance and self.nuisance.units is not None:
+            return self.nuisance.units
+        return np.arange(len(self.x))
 
     def turns(self, rng: np.random.Generator) -> NDArray | None:
         """The order in which a search takes rows, those of one unit together; None if it may not."""
-        if self.lags or (self.refit and (self.strata is not None or not self._rows_are_units)):
+        if self.lags or (self.refit and self.strata is not None):
             return None  # a refit's orders keep no structure among the rows
-        if (in_time := getattr(self.scheme, "turns", None)) is not None:
-            return in_time
-        if not (self.adjustment or hasattr(self.scheme, "units")):
-            return None
+        if hasattr(self.scheme, "turns"):
+            return self.scheme.turns
         units = self.units()
         return np.argsort(rng.permutation(units.max() + 1))[units]
-
-    @property
-    def _rows_are_units(self) -> bool:
-        return bool(self.units().max() + 1 == len(self.x))
 
     def varying(self) -> "Plan":
         """Without the columns that the design has left constant."""
@@ -108,7 +92,3 @@ def _reversed_pairs(partners: NDArray) -> NDArray:
     found = np.full_like(partners, -1)
     found[partners[partners >= 0]] = np.flatnonzero(partners >= 0)
     return found
-
-
-def columns_of(parts: tuple[NDArray, ...], n: int) -> NDArray:
-    return np.column_stack([np.empty((n, 0)), *parts])

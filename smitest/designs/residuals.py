@@ -23,6 +23,7 @@ from .models.rows import ModelRows
 from .plan import Plan
 from .strata import level_strata
 
+_HYPOTHESIS = "the model's errors (y) are independent of its regressors (x)"
 _FEWEST_FREE = 4  # degrees of freedom, for enough arrangements
 _CELLS = 2**16  # of the residuals that are refitted at once, in cache
 
@@ -64,13 +65,29 @@ def read_model(
     return regressors, residuals, model, settings
 
 
+def declare(plan: Plan, sample: Sample, settings: Settings) -> Plan:
+    """Dependent rows cannot be simulated, so their residuals go to the wild bootstrap. In place of
+    a refit, features are made orthogonal to the directions in which a refit would move them."""
+    if (model := sample.model) is None or plan.nuisance is None:
+        return plan
+    _, observed, _ = model.resampling(plan, sample.origin)
+    return replace(
+        plan,
+        y=observed.residuals.reshape(-1, 1),
+        hypothesis=_HYPOTHESIS,
+        design=f"residuals; {plan.design}",
+        exact=False,
+        nuisance=replace(plan.nuisance, tangents=model.tangents(sample.origin)),
+    )
+
+
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     """The random parts of residuals are drawn here, where the rows are in their canonical order."""
-    if (model := sample.model) is None:
+    if (model := sample.model) is None or plan.nuisance:
         return plan
     if len(plan.rows) - len(span_of(model.exog[sample.origin])) < _FEWEST_FREE:
         raise ValueError(f"The model leaves fewer than {_FEWEST_FREE} residual degrees of freedom.")
-    plan = replace(plan, hypothesis="the model's errors (y) are independent of its regressors (x)")
+    plan = replace(plan, hypothesis=_HYPOTHESIS)
     plan, observed, refit = model.resampling(plan, sample.origin)
     observed = observed._replace(residuals=_levelled(observed.residuals, plan.strata))
     return replace(

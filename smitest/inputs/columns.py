@@ -20,6 +20,7 @@ _DATE = (
     r"\d{1,4}[-/.](?:\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}(?:[ T].*)?|\d{4}-\d\d|\d\d?:\d\d(?::\d\d)?"
 )
 _MISSING_MARKS = ("n/a", "na", "#n/a", "nan", "null", "?", "-", "--", ".")
+DATE_KINDS = "datetime64", "datetime", "date", "period"
 _NUMERIC_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _AS_CATEGORIES = 'if these really are categories, use .astype("category")'
 
@@ -30,6 +31,7 @@ class Encoding:
 
     levels: tuple[Any, ...] | None = None
     ordered: bool = False
+    dates: bool = False  # whether the numbers are days of the calendar
 
     @property
     def width(self) -> int:
@@ -57,7 +59,7 @@ def encode(
     """
     if known is None or known.levels is None:
         if (values := as_numbers(column, where)) is not None:
-            return values, Encoding()
+            return values, Encoding(dates=types.infer_dtype(column) in DATE_KINDS)
         if known is not None:
             raise ValueError(f"{where} held numbers when it was fitted, and holds text now.")
     labels = as_labels(column, where)
@@ -134,8 +136,7 @@ def as_numbers(column: pd.Series, where: str) -> NDArray | None:
         return column.to_numpy(dtype=float, na_value=np.nan)
     if kind == "period":
         column = pd.Series(pd.PeriodIndex(column).to_timestamp())
-        kind = "datetime"
-    if kind in ("datetime64", "datetime", "date"):
+    if kind in DATE_KINDS:
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
     elif kind not in ("timedelta64", "timedelta"):
         return None

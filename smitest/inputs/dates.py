@@ -1,4 +1,4 @@
-"""Read the time of each row from an index of dates, however those are stored."""
+"""Read an index of dates, however those are stored, and turn times into whole steps."""
 
 import re
 
@@ -7,15 +7,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from .columns import as_numbers
+from .columns import DATE_KINDS, as_numbers
 
-_TIMES = "datetime64", "datetime", "date", "period", "timedelta64", "timedelta"
+_TIMES = *DATE_KINDS, "timedelta64", "timedelta"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:19|20)\d\d(?:[-/](?:0\d|1[0-2])|[- ]?Q[1-4])"
     rf"|(?:\d\d?[- ])?{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}})(?:[ T]\d\d?:.*)?",
     re.IGNORECASE,
 )
+_UNEVEN = 0.2  # of a step, by which months or a change of the clocks may miss the grid
+_FEWEST_STEPS = 20  # in which a cycle could show
+_WEEK, _FEWEST_WEEKS = 7, 4
 _OR_ELSE = "If the rows are independent, pass time_series=False."
 
 
@@ -42,3 +45,32 @@ def index_dates(index: pd.Index, used: NDArray) -> NDArray | None:
             f"be put in order of time. Fill those in, or leave their rows out. {_OR_ELSE}"
         )
     return days
+
+
+def count_steps(times: NDArray) -> NDArray:
+    """Each time's number of usual steps after the first. Days that never occur are no gap."""
+    levels, places = np.unique(times, return_inverse=True)
+    if len(levels) == 1:
+        return places
+    gaps = _in_steps(np.diff(levels))
+    steps = np.append(0, np.cumsum(np.round(gaps).clip(1, 1e9))).astype(np.int64)
+    open_days = np.bincount(steps % _WEEK, minlength=_WEEK) > 0
+    daily = abs(np.diff(levels).min() - 1) < _UNEVEN and len(steps) >= _WEEK * _FEWEST_WEEKS
+    if daily and open_days.sum() >= _WEEK - 2:
+        steps = steps // _WEEK * open_days.sum() + np.cumsum(open_days)[steps % _WEEK] - 1
+    return steps[places]
+
+
+def even_steps(column: NDArray) -> NDArray | None:
+    """The steps, if the values lie on an even grid."""
+    gaps = np.diff(np.unique(column))
+    if len(gaps) < _FEWEST_STEPS:
+        return None
+    gaps = _in_steps(gaps)
+    on_grid = np.count_nonzero(np.abs(gaps - gaps.round()) < _UNEVEN)
+    return count_steps(column) if on_grid >= 0.9 * len(gaps) else None
+
+
+def _in_steps(gaps: NDArray) -> NDArray:
+    short = np.sort(gaps)[(len(gaps) - 1) // 10]
+    return gaps / gaps[np.abs(gaps / short - 1) <= _UNEVEN].mean()

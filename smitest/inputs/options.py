@@ -54,6 +54,7 @@ class Settings:
     lags: tuple[int, ...] | None = None
     shortest_block: int = 1  # of a series, as a fit's HAC covariance implies
     given: Any = None
+    regressor: Any = None
     time: Any = None
     labels: Mapping[str, Any] = field(default_factory=dict)  # those that were given, by keyword
     extensions: Extensions = Extensions()  # noqa: RUF009
@@ -79,6 +80,15 @@ def _check_lags(name: str, lags: int | Iterable[int]) -> tuple[int, ...]:
     if not (listed := {check_count("Each of lags", lag, least=-(10**8)) for lag in lags}):
         raise ValueError("lags is empty; give a largest lag, or a list of lags.")
     return tuple(sorted(listed))
+
+
+def _check_regressor(name: str, regressor: Any) -> Any:
+    needed = "fit", "predict", "get_params"
+    if isinstance(regressor, type) or not all(hasattr(regressor, method) for method in needed):
+        raise TypeError(
+            f"{name} must be a scikit-learn regressor, such as RandomForestRegressor(); got {regressor!r}."
+        )
+    return regressor
 
 
 # fmt: off
@@ -138,10 +148,14 @@ class GrangerOptions(ScaleOptions, total=False):
         "and is unchanged if below ``stop_after / (1 + n_resamples)``.")]
     given: Annotated[Any, Option(
         None, None, "array_like, optional", "Covariates to condition on, of any type.")]
+    regressor: Annotated[Any, Option(
+        None, _check_regressor, "scikit-learn regressor, optional",
+        "Its cross-fitted predictions of x and y from `given` join the covariates. A good one helps "
+        "with means that are far from smooth, and a poor one does no harm.")]
     time: Annotated[Any, Option(
         None, None, "array_like, optional",
-        "Each row's occasion or date. It aligns the rows of clusters; with no clusters, it makes "
-        "the rows a time series.")]
+        "Each row's occasion or date. In clusters, a pattern over time that all share is then no "
+        "evidence. With no clusters, it makes the rows a time series.")]
 
 
 class IndependenceOptions(GrangerOptions, total=False):
@@ -154,7 +168,7 @@ class IndependenceOptions(GrangerOptions, total=False):
     time_series: Annotated[bool | None, Option(
         None, check_flag, "bool, optional",
         "Rows follow one another in time; with `strata`, within each stratum. By default they do "
-        "if `time` is given, or if the index holds dates and x and y both have a memory.")]
+        "if `time` is given, or if the index holds dates.")]
     lags: Annotated[int | Iterable[int] | None, Option(
         None, _check_lags, "int or sequence of int, optional",
         "Test these lags of a time series at once. An integer h means -h to h. At a positive lag, "

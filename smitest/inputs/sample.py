@@ -89,6 +89,7 @@ class Sample:
     roster: dict[str, NDArray]  # the labels and the time of every row given, complete or not
     origin: NDArray  # the place of each row among those given
     n_given: int
+    dated: bool = False  # whether that time is in days of the calendar
     model: Any = None  # the fitted model, if y holds its residuals
     n_copies: int | None = None  # rows left out as duplicates, once those have been looked for
 
@@ -143,11 +144,11 @@ def read_sample(
     missing: str,
     labels: Mapping[str, Any] | None = None,
     min_rows: int = MIN_ROWS,
-    dated: bool = False,
+    by_index: bool = False,
 ) -> Sample:
     """Read the data arguments of a public function, given by name, and its design's labels.
 
-    If `dated`, an index of dates gives the rows' time, where no argument does.
+    If `by_index`, an index of dates gives the rows' time, where no argument does.
     """
     check_choice("missing", missing, ("raise", "drop"))
     tables = {name: read_table(data, name) for name, data in arguments.items()}
@@ -169,11 +170,15 @@ def read_sample(
     codes = {name: group_codes(table.values[rows]) for name, table in groups.items()}
     blocks = {name: Block.of(table.values[rows], table.layout) for name, table in tables.items()}
     roster = {name: group_codes(np.nan_to_num(t.values, nan=-1)) for name, t in groups.items()}
+    dated = False
     if "time" in tables:
-        roster["time"] = tables["time"].values[:, 0]
-    elif dated and index is not None and (dates := index_dates(index, complete)) is not None:
-        roster["time"] = dates
-    return Sample(blocks, codes, roster, np.flatnonzero(complete), total)
+        roster["time"], dated = (
+            tables["time"].values[:, 0],
+            tables["time"].layout.encodings[0].dates,
+        )
+    elif by_index and index is not None and (dates := index_dates(index, complete)) is not None:
+        roster["time"], dated = dates, index.dtype.kind != "m"
+    return Sample(blocks, codes, roster, np.flatnonzero(complete), total, dated)
 
 
 def check_alignment(tables: list[Table]) -> pd.Index | None:

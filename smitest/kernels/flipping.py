@@ -105,3 +105,43 @@ def flipped_squares(
             row, total = pointer(out[block * QUAD + j]), pointer(sums)
             for b in range(count):
                 row[first + b] = total[b * QUAD + j] * total[b * QUAD + j]
+
+
+@routine
+def _add_row(x: NDArray, y: NDArray, terms: NDArray) -> None:
+    a, b, term = pointer(x), pointer(y), pointer(terms)
+    for p in range(terms.size):
+        term[p] += a[p] * b[p]
+
+
+@routine
+def _close_cluster(terms: NDArray, sums: NDArray, squares: NDArray) -> None:
+    term, total, square = pointer(terms), pointer(sums), pointer(squares)
+    for p in range(terms.size):
+        total[p] += term[p]
+        square[p] += term[p] * term[p]
+        term[p] = 0
+
+
+@kernel
+def swapped_squares(
+    worker: int,
+    workers: int,
+    x: NDArray,
+    y: NDArray,
+    rows: NDArray,
+    edges: NDArray,
+    orders: NDArray,
+    out: NDArray,
+) -> None:
+    """Set ``out[p, b]`` to the square of the sum of ``x[:, p] * y[orders[b], p]``, over the sum of
+    the squares of its clusters' sums. Cluster g has ``rows[edges[g] : edges[g + 1]]``."""
+    work = np.empty((3, x.shape[1]), np.float32)
+    for b in share_of(worker, workers, len(orders)):
+        clear(work)
+        for g in range(len(edges) - 1):
+            for i in range(edges[g], edges[g + 1]):
+                _add_row(x[rows[i]], y[orders[b, rows[i]]], work[0])
+            _close_cluster(work[0], work[1], work[2])
+        for p in range(x.shape[1]):
+            out[p, b] = work[1, p] * work[1, p] / (work[2, p] + 1e-10)

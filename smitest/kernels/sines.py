@@ -54,27 +54,6 @@ def _gradient(columns: NDArray, targets: NDArray, work: NDArray, slopes: NDArray
 
 
 @kernel
-def climb_twists(
-    worker: int, workers: int, columns: NDArray, targets: NDArray, steps: int, directions: NDArray
-) -> None:
-    """Turn each of `directions` by so many steps, to where a sine explains more of the targets."""
-    work = np.empty((3, columns.shape[1]), np.float32)
-    slopes = np.empty(len(columns))
-    clear(work)
-    for s in share_of(worker, workers, len(directions)):
-        direction = directions[s]
-        for _ in range(steps):
-            _sines(direction, columns, TWIST, work)
-            worth = _gradient(columns, targets, work, slopes)
-            outward = _inner(direction, slopes)
-            for j in range(direction.size):
-                slopes[j] -= outward * direction[j]
-            damping = max(4 * worth, 2 * math.sqrt(_inner(slopes, slopes))) + 1e-20
-            for j in range(direction.size):
-                direction[j] += slopes[j] / damping
-
-
-@kernel
 def find_odd(
     worker: int,
     workers: int,

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..designs.covariates import is_discrete
 from ..inputs.labels import crossed, read_labels
 from ..inputs.options import SmiOptions
 from ..inputs.sample import Block
 from ..inputs.tables import read_table
 from ..resampling.schemes import WithinGroups
 
+_ALONE_IN_ONE, _ALONE_IN_ALL = 0.05, 0.25  # shares of the rows: in any one column, and in all
 _GROUPING, _SERIAL = {"strata", "given"}, {"clusters", "time_series", "time", "lags"}
 _NO_DESIGN = SmiOptions.__annotations__.keys() - _GROUPING - _SERIAL
 
@@ -57,7 +57,23 @@ def _groups(options: dict[str, Any]) -> NDArray | None:
     z = read_table(options["given"], "z", indicators=False)
     values = np.nan_to_num(z.values, nan=np.inf)
     groups = crossed(groups, values)
-    return groups if is_discrete(Block.of(values, z.layout), groups) else None
+    return groups if _is_discrete(Block.of(values, z.layout), groups) else None
+
+
+def _is_discrete(z: Block, cells: NDArray) -> bool:
+    """Whether few rows have a value of their own, so that shuffling within the cells moves most."""
+
+    def alone(codes: NDArray) -> float:
+        return np.count_nonzero(np.bincount(codes) == 1) / len(codes)
+
+    numeric = [
+        c for c, encoding in zip(z.values.T, z.encodings, strict=True) if not encoding.levels
+    ]
+    if len(z.encodings) == 1 and not numeric:
+        return True
+    return alone(cells) <= _ALONE_IN_ALL and all(
+        alone(crossed(c)) <= _ALONE_IN_ONE for c in numeric
+    )
 
 
 def _follows_position(first: Any, second: Any) -> bool:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.labels import Groups
 from ..kernels.abreast import QUAD
-from ..kernels.flipping import WORD, flipped_squares
+from ..kernels.flipping import WORD, flipped_squares, swapped_squares
 from .statistic import Scores, Statistic
 
 
@@ -31,17 +32,53 @@ class Products(NamedTuple):
 
     observed: NDArray
     terms: NDArray
+    swaps: "Swaps | None" = None  # if the units are permuted; the terms then only set the scale
 
     def joined(self, other: "Products") -> "Products":
         observed = np.append(self.observed, other.observed)
-        return Products(observed, np.vstack([self.terms, other.terms]))
+        swaps = self.swaps and other.swaps and self.swaps.joined(other.swaps)
+        return Products(observed, np.vstack([self.terms, other.terms]), swaps)
 
     def studentised(self, wanted: NDArray | bool = True) -> "Products":
         """Scale the `wanted` pairs to unit variance. It overwrites the terms."""
         norms = np.sqrt(np.vecdot(self.terms, self.terms))
         norms[norms < 1e-9] = np.inf
         norms = np.where(wanted, norms, 1)
-        return Products(self.observed / norms, np.divide(self.terms, norms[:, None], self.terms))
+        return Products(
+            self.observed / norms, np.divide(self.terms, norms[:, None], self.terms), self.swaps
+        )
+
+
+class Swaps(NamedTuple):
+    """The factors of each product, a column each, for permutations of whole clusters.
+
+    Each permutation's sum is studentised by its own clusters' terms. So the test is exact where the
+    clusters and their rows are exchangeable, and stays close to its level where they are not.
+    """
+
+    x: NDArray
+    y: NDArray
+    clusters: Groups
+
+    @classmethod
+    def of(cls, x: NDArray, y: NDArray, clusters: Groups) -> "Swaps":
+        """From a row for each factor."""
+        x, y = (np.ascontiguousarray(rows.T, np.float32) for rows in (x, y))
+        return cls(x, y, clusters)
+
+    def joined(self, other: "Swaps") -> "Swaps":
+        return Swaps(np.hstack([self.x, other.x]), np.hstack([self.y, other.y]), self.clusters)
+
+    def products(self, pilot: NDArray) -> Products:
+        """With the terms of a `pilot` permutation, which has one law whichever was observed."""
+        terms = self.clusters.sums((self.x * self.y[pilot]).T)
+        squares = self.squared_scores(np.arange(len(pilot), dtype=np.int32)[None])[:, 0]
+        return Products(np.sqrt(squares * np.vecdot(terms, terms)), terms, self)
+
+    def squared_scores(self, orders: NDArray) -> NDArray:
+        squares = np.empty((self.x.shape[1], len(orders)), np.float32)
+        swapped_squares(self.x, self.y, self.clusters.rows, self.clusters.edges, orders, squares)
+        return squares
 
 
 class Flipped(Statistic):
@@ -50,8 +87,13 @@ class Flipped(Statistic):
     rounding = 1e-4  # the sums are in float32
 
     def __init__(self, products: Products) -> None:
-        self._observed, terms = products
+        self._observed, terms, self._swaps = products
         count, self.nobs = terms.shape
+        self.cells = count
+        if self._swaps:
+            self._variances = np.vecdot(terms, terms)[:, None]
+            self.nobs, self.cost = len(self._swaps.x), self._swaps.x.size / 5 + 500
+            return
         # In this unit, float32 can hold them.
         self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-150
         blocks = np.zeros((-(-count // QUAD), self.nobs + -self.nobs % WORD, QUAD), np.float32)
@@ -60,12 +102,13 @@ class Flipped(Statistic):
             block[: self.nobs, : own.shape[1]] = own / self._unit
         self._terms = blocks.reshape(len(blocks), -1, WORD, QUAD)
         self.cost = (self.nobs / 300 + 2) * QUAD * len(blocks) + 500
-        self.cells = count
 
     def observe(self) -> Scores:
         return self._score(np.square(self._observed)[:, None], 1.0)
 
     def evaluate(self, resamples: NDArray) -> Scores:
+        if self._swaps:
+            return self._score(self._swaps.squared_scores(resamples) * self._variances, 1.0)
         squares = np.empty((len(self._observed), len(resamples)), np.float32)
         flipped_squares(self._terms, resamples, squares)
         return self._score(squares, self._unit**2)

@@ -12,12 +12,12 @@ from scipy.special import gammaln
 
 from ..kernels.shuffling import shuffle_groups
 
+_SEARCH_SHARE, _MOST_SEARCHED, _MOST_HELD = 2 / 3, 2000, 1000  # of the rows
+_MOST_CELLS = 2**22  # of either side, in those rows
+
 
 class Scheme(Protocol):
-    """One whose orders move independent units whole may give each row's unit, as `units`.
-
-    One for rows in time gives `turns` instead: the order in which a search takes them.
-    """
+    """It may have `turns`: the order in which a search must take the rows, or None for no search."""
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray: ...
 
@@ -27,12 +27,20 @@ def arrangements(groups: NDArray) -> int:
     return round(np.exp(min(gammaln(np.bincount(groups) + 1).sum(), 30)))
 
 
+def split_rows(turns: NDArray, width: int) -> tuple[NDArray, NDArray]:
+    """The rows to search and those to hold out. Rows that share a turn stay together."""
+    ends = np.cumsum(np.bincount(turns))[turns]
+    total = min(len(turns), _MOST_SEARCHED + _MOST_HELD, max(_MOST_CELLS // width, 150))
+    searched = ends <= _SEARCH_SHARE * total
+    return np.flatnonzero(searched), np.flatnonzero(~searched & (ends <= total))
+
+
 class WithinGroups:
     """Any permutation that keeps each row in its group; with no groups, any at all."""
 
     def __init__(self, groups: NDArray | None, n: int) -> None:
         groups = np.zeros(n, np.intp) if groups is None else groups
-        sizes, self.units = np.bincount(groups), np.arange(n)
+        sizes = np.bincount(groups)
         self._rows = np.argsort(groups, kind="stable").astype(np.int32)
         self._starts = np.repeat(np.cumsum(sizes) - sizes, sizes).astype(np.int32)
 

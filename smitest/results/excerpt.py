@@ -105,7 +105,9 @@ class Excerpt:
             Classes.of(sample[role], places) if sample else None
             for role, places in zip(roles, own, strict=True)
         )
-        kept = replace(settings, labels={}, given=None, time=None, extensions=Extensions())
+        kept = replace(
+            settings, labels={}, given=None, time=None, regressor=None, extensions=Extensions()
+        )
         return cls(order, (x, y), (x_means, y_means), names, strata, units, kept, classes)
 
     def trend(self, x_columns: NDArray, y_columns: NDArray) -> str:
@@ -218,5 +220,5 @@ def _tested(plan: Plan, role: str, rows: NDArray) -> tuple[NDArray, NDArray | No
     values = getattr(plan, role)[rows]
     if not plan.adjustment or not (side := plan.adjustment.sides[role]).tied.any():
         return values, None
-    values[:, side.tied] = side.raw[side.tied][:, rows].T
-    return values, np.where(side.tied, (side.raw - side.residuals).T[rows], np.nan)
+    values[:, side.tied] = side.values[side.tied][:, rows].T
+    return values, np.where(side.tied, (side.values - side.residuals).T[rows], np.nan)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..designs.regression.multiplying import Adjustment
+from ..conditional.products import Adjustment
 from ..inputs.labels import Groups
 from ..inputs.options import Settings
 from ..inputs.ranking import margin_key

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..designs.regression.multiplying import Adjustment
+from ..conditional.products import Adjustment
 from ..estimators.neighbours import ksg_information
 from ..estimators.slices import Slicer, SortedSlices, draw_frames
 from ..inputs.options import Settings

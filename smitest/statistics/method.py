@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ..conditional.products import Adjustment, Cleaned
 from ..designs.plan import Plan
-from ..designs.regression.multiplying import Adjustment, Cleaned
 from ..inputs.options import Settings
 from ..resampling.flips import Products
 from ..resampling.statistic import Scores, Statistic

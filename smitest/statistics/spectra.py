@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..designs.regression.multiplying import Adjustment, Cleaned, crossing
+from ..conditional.products import Adjustment, Cleaned, crossing
 from ..resampling.flips import Flipped
 from ..resampling.statistic import Scores
 from .method import Multiply
@@ -44,7 +44,10 @@ class Spectrum:
     @classmethod
     def of(cls, features: NDArray, adjustment: Adjustment, varying: bool) -> "Spectrum":
         left = adjustment.residualise(features)
-        modifiers, strata = adjustment.modifiers, adjustment.indicators
+        modifiers, strata = (
+            np.vstack([adjustment.modifiers, adjustment.times]),
+            adjustment.indicators,
+        )
         weights = np.sqrt(VARYING) * np.vstack(
             [modifiers / max(len(modifiers), 1) ** 0.25, strata * len(strata) ** 0.25]
         )

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, ndtri
 
 from ...inputs.seeds import fixed_stream
-from ...resampling.schemes import WithinGroups
 from ..plan import Plan
 from .counts import check_statistics, likelier_fault
 from .covariance import MODEL_BASED
@@ -88,12 +87,6 @@ class Generalised:
 
     def resampling(self, plan: Plan, rows: NDArray) -> tuple[Plan, Refits, Refit]:
         """The plan, the observed residuals, and the residuals of refits to simulated responses."""
-        if not isinstance(plan.scheme, WithinGroups):
-            raise ValueError(
-                "This model is tested by simulating independent responses, so it cannot take "
-                "clusters or a time series. If the rows are independent, fit it without a cluster "
-                "covariance, and pass time_series=False."
-            )
         response = self.endog[None, rows]
         (linear,), (dispersion,) = self._fit(response, rows, self._linear[rows], self._dispersion)
         law, parameters, unit = self._law(rows, linear, dispersion)
@@ -122,8 +115,19 @@ class Generalised:
             claim = f"{plan.hypothesis}, and the counts follow the fitted law"
             plan = replace(plan, hypothesis=claim)
         design = f"simulated and refitted; {plan.design}"
-        plan = replace(plan, scheme=Seeds(len(rows)), design=design, notes=(*plan.notes, *notes))
+        plan = replace(plan, scheme=Seeds(), design=design, notes=(*plan.notes, *notes))
         return plan, observed, simulate
+
+    def tangents(self, rows: NDArray) -> NDArray:
+        """For each coefficient, the slope of the residuals' mean, up to a factor."""
+        means = self._family.link.inverse(self._linear[rows])
+        slopes = 1 / self._family.link.deriv(means)
+        if self._binary:  # the mean of a quantile residual is that of a truncated normal law
+            chances = means.clip(_TAIL, 1 - _TAIL)
+            slopes *= np.exp(-(ndtri(chances) ** 2) / 2) / (chances * (1 - chances))
+        else:
+            slopes /= np.sqrt(self._variances(means, rows, self._dispersion) + 1e-300)
+        return self.exog[rows] * slopes[:, None]
 
     def likelier_fault(self) -> str:
         """Overdispersion or excess zeros."""
@@ -284,9 +288,6 @@ class _Bernoulli:
 
 class Seeds:
     """A seed for each simulation."""
-
-    def __init__(self, n: int) -> None:
-        self.units = np.arange(n)
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         return (rng.random((size, 1)) * 2**53).astype(np.int64)

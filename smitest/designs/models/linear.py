@@ -70,6 +70,10 @@ class LeastSquares:
         plan = replace(plan, design=f"residuals, refitted; {plan.design}")
         return plan, Refits.unchecked(observed[None]), refit
 
+    def tangents(self, rows: NDArray) -> NDArray:
+        """For each coefficient, the slope of the residuals."""
+        return self.exog[rows]
+
     def _noise_width(self) -> float:
         """Tied responses leave stripes of residuals, which tell every row's fitted value.
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...designs.regression.multiplying import Adjustment, Cleaned, crossing
+from ...conditional.products import Adjustment, Cleaned, crossing
 from ...inputs.options import Settings
 from ...inputs.scaling import cosines, least_normal_first, mid_ranks, normal_scores, unit_rows
 from ...inputs.seeds import fixed_stream
@@ -28,8 +28,9 @@ from .views import Evidence, Pool, Table, View, leading
 # These bound the number of products.
 _MAX_PAIRS, _MAX_SIZES, _MAX_WAVES, _LEADING, _MAX_MODIFIED = 2048, 24, 704, 4, 200
 _SLICES, _RAW_WAVES, _WAVES = 8, 16, 6
-_MIXED = "leading", "whitened"  # kinds whose every feature mixes the columns
+_MIXED = "leading", "whitened", "between"  # kinds whose every feature mixes the columns
 _FOUND = "found"  # the kind of the curves that a search has fitted
+_ROWS_A_TREND = 8
 _RIDGE = 0.1  # of a column's variance, added before whitening
 
 
@@ -45,8 +46,8 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     side = adjustment.sides[role]
     rng = fixed_stream(f"adjusted {role}")
     other = adjustment.sides["y" if role == "x" else "x"]
-    (d, n), scores = side.raw.shape, side.scores()
-    linear = unit_rows(adjustment.residualise(scores))
+    (d, n), scores = side.values.shape, normal_scores(side.source)
+    linear = unit_rows(adjustment.residualise(side.winsorised()))
     columns = np.arange(d)
     components, variances = principal_components(linear)
     parts = list[NDArray]()
@@ -62,29 +63,40 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
             places[name] = range(first, first + len(rows))
             owners[name] = sources.repeat(len(rows) // len(sources))
 
-    most = share_pairs(d, len(other.raw), _MAX_PAIRS)
+    most = share_pairs(d, len(other.values), _MAX_PAIRS)
     add("linear", *((linear, columns) if d == most else (components[:most],)))
     lead = linear if d <= _LEADING else components[:_LEADING]
     add("leading", lead)
-    if max(d, len(other.raw)) > 1:
+    add("between", adjustment.cluster_means(lead))
+    if max(d, len(other.values)) > 1:
         add("whitened", (components / np.sqrt(variances + _RIDGE)[:, None])[:most])
 
     few = columns if d <= _MAX_SIZES else least_normal_first(unit_rows(side.source))[:_MAX_SIZES]
-    bends = adjustment.residualise(np.abs(normal_scores(side.raw[few])))
-    add("size", np.abs(scores[few]), few)
+    trends = components[: n // _ROWS_A_TREND] / np.sqrt(
+        n * variances[: n // _ROWS_A_TREND, None] + 1e-9
+    )
+
+    def curved(features: NDArray) -> NDArray:
+        """Without their linear part, so that what is left of a trend does not show as a curve."""
+        rows = adjustment.residualise(features.reshape(-1, n))
+        left = rows - rows @ trends.T @ trends
+        return left * (np.vecdot(left, left) > 1e-6 * np.vecdot(rows, rows))[:, None]
+
+    bends = curved(np.abs(normal_scores(side.values[few])))
+    add("size", curved(np.abs(scores[few])), few)
     add("bend", bends, few)
-    add("radius", np.linalg.norm(scores, axis=0)[None])
+    add("radius", curved(np.linalg.norm(scores, axis=0)))
     # Every column gets waves: of very many columns, only the slowest.
     share = min(_MAX_WAVES / d / (_RAW_WAVES + _WAVES), 1)
     waves = [
         cosines(mid_ranks(rows), max(int(share * count), 2))
-        for rows, count in ((side.raw, _RAW_WAVES), (scores, _WAVES))
+        for rows, count in ((side.values, _RAW_WAVES), (scores, _WAVES))
     ]
-    add("waves", np.concatenate(waves, axis=1), columns)
+    add("waves", curved(np.concatenate(waves, axis=1)), columns)
     if d > 1:
         directions = draw_directions(rng, min(settings.n_slices or _SLICES, 4 * _SLICES), d)
-        slices = mid_ranks(directions @ side.raw.clip(-4, 4))
-        add("slice waves", cosines(slices, _WAVES), np.abs(directions).argmax(axis=1))
+        slices = mid_ranks(directions @ side.values.clip(-4, 4))
+        add("slice waves", curved(cosines(slices, _WAVES)), np.abs(directions).argmax(axis=1))
 
     modifiers = adjustment.modifiers
     count = max(1, min(_LEADING, _MAX_MODIFIED // max(2 * len(modifiers), 1)))
@@ -92,10 +104,19 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     if role == "x":
         sizes = unit_rows(np.abs(modifiers))
         modifiers = np.vstack([modifiers, sizes[sizes.any(axis=1)]])
-        add("linear by z", lead[:count, None] * modifiers, owners["leading"][:count])
+        add(
+            "linear by z",
+            adjustment.less_process(lead[:count])[:, None] * modifiers,
+            owners["leading"][:count],
+        )
         contrasts = unit_rows(adjustment.indicators.copy())
         add("linear by stratum", lead[:, None] * contrasts, owners["leading"])
-    return Kinds(adjustment.clean(parts), places, owners)
+    if len(adjustment.times) and role == adjustment.timed_role():
+        add("linear by time", lead * adjustment.times, owners["leading"])
+    count = len(parts)
+    if adjustment.of_model:  # a refit moves no spread, so these need not be orthogonal to it
+        add(*(("regressor", scores[few]) if role == "x" else ("spread", np.abs(scores))), few)
+    return Kinds(adjustment.clean(parts[:count], marginal=parts[count:]), places, owners)
 
 
 class AdjustedEvidence(Flipped, Evidence):

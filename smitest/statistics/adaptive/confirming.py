@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...conditional.products import Adjustment, Cleaned
 from ...designs.plan import Plan
-from ...designs.regression.multiplying import Adjustment, Cleaned
 from ...estimators.neighbours import ksg_information
 from ...estimators.search.best import Found, best_slice
 from ...estimators.search.space import spaces, standard_columns
@@ -22,13 +22,11 @@ from ...inputs.scaling import unit_rows
 from ...inputs.seeds import fixed_stream
 from ...kernels.matrices import paired_sums
 from ...kernels.shuffling import induce_orders
-from ...resampling.schemes import WithinGroups
+from ...resampling.schemes import WithinGroups, split_rows
 from .boards import Batch, Carrying, Name, Scorer, post
 from .views import leading
 
-_SEARCH_SHARE, _MOST_SEARCHED, _MOST_HELD = 2 / 3, 2000, 1000  # of the rows
 _FEWEST_HELD, _MOST_CLASSES = 10, 32
-_MOST_CELLS = 2**22  # of either side, in those rows
 _MORE_NEIGHBOURS = 3  # times `n_neighbors`, since a test gains more from a low variance than bias
 _PILOT, _PILOT_DOUBT, _KSG_SKEW = 48, 1.15, 0.4  # orders that give KSG's null; its spread is raised
 TakeTurns = Callable[[np.random.Generator], NDArray | None]  # as `Plan.turns` does
@@ -59,7 +57,7 @@ class Search(NamedTuple):
         rng = fixed_stream("search", x, y)
         if (turns := take_turns(rng)) is None:
             return None
-        searched, held = _split(turns, max(x.shape[1], y.shape[1]))
+        searched, held = split_rows(turns, max(x.shape[1], y.shape[1]))
         if len(searched) == 0 or len(held) < _FEWEST_HELD:
             return None
         x, y = (side.take(np.append(searched, held), axis=0) for side in (x, y))
@@ -148,11 +146,3 @@ def held_out_curves(adjustment: Adjustment, plan: Plan) -> Curves | None:
         curve = adjustment.clean([end.shaped(columns)[None]])
         cleaned.append(adjustment.on_rows(curve, unseen))
     return Curves(cleaned[0], cleaned[1], search.carriers())
-
-
-def _split(turns: NDArray, width: int) -> tuple[NDArray, NDArray]:
-    """The rows to search and those to hold out. Rows that share a turn stay together."""
-    ends = np.cumsum(np.bincount(turns))[turns]
-    total = min(len(turns), _MOST_SEARCHED + _MOST_HELD, max(_MOST_CELLS // width, 150))
-    searched = ends <= _SEARCH_SHARE * total
-    return np.flatnonzero(searched), np.flatnonzero(~searched & (ends <= total))

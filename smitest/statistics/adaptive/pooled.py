@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...designs.regression.multiplying import Adjustment
+from ...conditional.products import Adjustment
 from ...inputs.checks import check_count
 from ...inputs.labels import Groups
 from ...inputs.options import Settings

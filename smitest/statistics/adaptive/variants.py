@@ -14,7 +14,14 @@ from .views import (
 
 LOCATION, SPREAD, SHAPE = "location", "spread", "shape"
 _NAMES = {TREND: LOCATION, SLICES: SHAPE, COLUMNS: SHAPE, VARYING: VARYING}
-_OF_A_LABEL = "linear", "whitened", "leading", "found"  # kinds of feature; a label has no others
+_OF_A_LABEL = (
+    "linear",
+    "whitened",
+    "leading",
+    "between",
+    "linear by time",
+    "found",
+)  # kinds of feature; a label has no others
 
 
 class GroupMethod(AdaptiveMethod):
@@ -27,7 +34,7 @@ class GroupMethod(AdaptiveMethod):
             (LOCATION, "the groups' centres differ"),
             (SPREAD, "their spreads or correlations differ"),
             (SHAPE, "they differ in any other way"),
-            (VARYING, "a difference that varies by stratum or with z"),
+            (VARYING, "a difference that varies by stratum, z or time"),
         ),
         views=(
             View(LOCATION, 16, "products", ("linear", "linear")),
@@ -50,7 +57,8 @@ class GroupMethod(AdaptiveMethod):
         adjusted=tuple(
             view._replace(
                 component=_NAMES.get(view.component, SPREAD),
-                weight=view.weight * (1 if view.component == TREND else 4),
+                weight=view.weight
+                * (1 if view.component == TREND or "linear by time" in view.name else 4),
             )
             for view in ADJUSTED_VIEWS
             if view.name[1] in _OF_A_LABEL

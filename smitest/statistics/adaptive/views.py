@@ -26,7 +26,7 @@ COMPONENTS = {
     SPREAD: "extremes go or avoid together",
     SLICES: "any shape, over many columns",
     COLUMNS: "any shape, in one column pair",
-    VARYING: "a link that differs by group or with z",
+    VARYING: "a link that varies by group, z or time",
 }
 
 NAMED = 0.02  # the chance that a column is named for nothing
@@ -77,10 +77,12 @@ ADJUSTED_VIEWS = (
     View(TREND, 110, "summed", ("linear", "linear")),
     View(TREND, 10, "summed", ("whitened", "whitened")),
     View(TREND, 12, "best", ("linear", "linear")),
+    View(TREND, 8, "summed", ("between", "between")),
     View(CURVE, 2.5, "summed", ("bend", "linear")),
     View(CURVE, 2.5, "summed", ("linear", "bend")),
     View(CURVE, 1.5, "summed", ("size", "linear")),
     View(CURVE, 1.5, "summed", ("linear", "size")),
+    View(CURVE, 5, "summed", ("regressor", "spread")),
     View(SPREAD, 3, "summed", ("size", "size")),
     View(SPREAD, 2.5, "summed", ("bend", "size")),
     View(SPREAD, 2.5, "summed", ("size", "bend")),
@@ -95,6 +97,8 @@ ADJUSTED_VIEWS = (
     View(VARYING, 2, "best", ("bend by z", "leading")),
     View(VARYING, 2, "best", ("leading", "bend by z")),
     View(VARYING, 4, "summed", ("linear by stratum", "leading")),
+    View(VARYING, 20, "summed", ("linear by time", "leading")),
+    View(VARYING, 20, "summed", ("leading", "linear by time")),
 )
 
 

@@ -1,1 +1,0 @@
-"""Regress x and y on covariates, with as many terms as they turn out to need."""
