@@ -91,7 +91,7 @@ class Autoregression(Independent):
 
     def __init__(self, basis: Basis, places: NDArray) -> None:
         self.basis, self._places = basis, places.astype(np.int32)
-        typical_length = len(places) // np.count_nonzero(places == 0)
+        typical_length = len(places) // int(np.count_nonzero(places == 0))
         self._most_order = min(int(10 * np.log10(len(places))), max(typical_length // 4, 1))
         # The filter mixes each row with the last, and with it the errors of the fitted terms.
         earlier = np.arange(len(places)) - (places > 0)

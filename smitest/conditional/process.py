@@ -17,12 +17,11 @@ from .covariances import Whitened
 from .kernel import distances, of_residuals, random_blocks, spread_of
 
 _CELL_ROWS = 640  # whose kernel is decomposed at once
-_METRIC_ROWS, _ROUNDS, _RIDGE = 1000, 3, 0.15  # of the kernel regressions that fit the metric
+_METRIC_ROWS, _ROUNDS, _RIDGE = 1000, 3, 0.1  # of the kernel regressions that fit the metric
 _JITTER = 1e-3  # which parts repeated covariates' eigenvectors from those of the basis
 _SMOOTHNESS = np.array([1, 1.3, 1.6, 2, 2.5], np.float32)  # powers of the eigenvalues
 _SIGNALS = np.logspace(-2, 2.5, 16)  # the process's variance over that of the noise
-_LEVELLING = 7.0  # mean eigenvalues, past which the roughest g is flat, as the terms have taken it
-_PRIOR = 20.0  # the variance of g's size, over the square of the most that the fitted signals allow
+_LEVELLING = 4.0  # mean eigenvalues, past which the roughest g is flat, as the terms have taken it
 
 
 class Spectra(NamedTuple):
@@ -31,6 +30,7 @@ class Spectra(NamedTuple):
     scores: NDArray
     variances: NDArray
     noise: NDArray
+    has_mean: NDArray  # for each feature, whether the process may be in it
 
 
 class Process:
@@ -55,7 +55,7 @@ class Process:
         """Whitened residuals."""
         return self.whiten(self._basis.residuals(values))[0].residuals
 
-    def whiten(self, residuals: NDArray) -> tuple[Whitened, Spectra]:
+    def whiten(self, residuals: NDArray, has_mean: bool = True) -> tuple[Whitened, Spectra]:
         """Each feature's variances are those of the greatest restricted likelihood."""
         single = residuals.astype(np.float32)
         scores = np.hstack([single[:, rows] @ vectors for rows, vectors in self._cells])
@@ -67,7 +67,9 @@ class Process:
         for rows, vectors in self._cells:
             whitened[:, rows] = white[:, first : first + vectors.shape[1]] @ vectors.T
             first += vectors.shape[1]
-        spectra = Spectra(scores / noise[:, None], variances, noise.astype(float))
+        spectra = Spectra(
+            scores / noise[:, None], variances, noise.astype(float), np.full(len(noise), has_mean)
+        )
         return Whitened(whitened, [(slice(None), self._basis)]), spectra
 
     def biases(self, x: Spectra, y: Spectra) -> NDArray:
@@ -75,15 +77,13 @@ class Process:
         scores, information = self._score_tests(x, y)
         weighted_mean = scores[..., 0] / np.sqrt(information[..., 0, 0])
 
-        # The efficient score for c. A feature that shows no signal can share none.
-        signals = np.outer(*((side.variances - 1).mean(axis=1) for side in (x, y)))
-        nuisance = information[..., 1:, 1:] * (1 + 1e-4 * np.eye(2))
-        nuisance[..., 0, 0] += 1 / (_PRIOR * signals + 1e-9)
-        nuisance[..., 1, 1] += 1 / _PRIOR
+        # The efficient score for c, where the sizes of both shapes of g are unknown
+        nuisance = information[..., 1:, 1:] * (1 + 1e-4 * np.eye(2)) + 1e-6 * np.eye(2)
         slopes = np.linalg.solve(nuisance, information[..., 1:, :1])[..., 0]
         left = information[..., 0, 0] - np.vecdot(slopes, information[..., 0, 1:])
         intercept = (scores[..., 0] - np.vecdot(slopes, scores[..., 1:])) / np.sqrt(left.clip(1e-9))
 
+        intercept = np.where(np.outer(x.has_mean, y.has_mean), intercept, weighted_mean)
         signs = np.sign(weighted_mean)
         in_both = signs * np.minimum(signs * weighted_mean, signs * intercept).clip(0)
         white = (x.scores / np.sqrt(x.variances)) @ (y.scores / np.sqrt(y.variances)).T

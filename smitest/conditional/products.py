@@ -11,7 +11,7 @@ from ..inputs.labels import Groups
 from ..inputs.scaling import normal_scores, unit_rows
 from ..kernels.flipping import unit_products
 from ..resampling.flips import Products, Swaps
-from .basis import Basis
+from .basis import Basis, at_most
 from .covariances import Independent, restored
 from .fit import Fit
 from .nuisance import Nuisance
@@ -23,7 +23,8 @@ _MOST_UNITS = 1024  # more are flipped in bundles, which bounds a resample's cos
 _MOST_STRATA = 48  # that get a link of their own; more share them
 _CELLS = 2**18  # of the products, from which they repay threads
 _CHANCE = 0.85  # products whose variance is this share of the expected are taken as they are
-_PRIOR_UNITS = 20  # the weight of the pooled variance, beside the units' own terms
+_PRIOR_UNITS = 30  # the weight of the pooled variance, beside the units' own terms
+_ROWS_A_TERM = 20
 _NONE = 1e-9  # of a sum of squares
 
 
@@ -84,9 +85,12 @@ class Adjustment:
         other.sides = {"x": self.sides["y"], "y": self.sides["x"]}
         return other
 
-    def timed_role(self) -> str:
-        """The side to multiply by time: that which varies less within clusters, as a treatment does."""
-        return max("xy", key=lambda role: self._between_shares(self.sides[role]).mean().round(6))
+    def timed_role(self) -> tuple[str, bool]:
+        """The side to multiply by time, which varies less within clusters; and whether it does not
+        vary there at all, as the arm of a trial does not."""
+        shares = {role: self._between_shares(side).mean() for role, side in self.sides.items()}
+        role = max("xy", key=lambda role: round(shares[role], 6))
+        return role, bool(shares[role] > 1 - _NONE)
 
     def cluster_means(self, features: NDArray) -> NDArray:
         """None, unless there are clusters in which both parts of the variation count."""
@@ -98,17 +102,36 @@ class Adjustment:
     def less_process(self, residuals: NDArray) -> NDArray:
         return self._fit.process.errors(residuals) if self._fit.process else residuals
 
-    def whitened(self, side: Fitted) -> NDArray:
-        """Its residuals, as they are tested."""
-        return self._cleaned(side.residuals, self._fit.marginal or self._fit.covariance).rows[:, 0]
+    def error_scores(self, role: str) -> NDArray:
+        """The normal scores whose absolute values are a side's spreads.
 
-    def clean(self, parts: Sequence[NDArray], marginal: Sequence[NDArray] = ()) -> Cleaned:
-        """From arrays with a row for each feature. The `marginal` ones keep a model's tangents."""
+        What a process leaves of a shared mean correlates the errors, and so their absolute values
+        too. To keep that from passing for a link in spread, y's are taken given x's.
+        """
+        side = self.sides[role]
+        if role == "x" or not self._fit.process:
+            return normal_scores(side.source)
+        known = at_most(self.sides["x"].errors, self._basis.df_resid // _ROWS_A_TERM + 1)
+        errors = Basis(known[:0]).extended(known).residuals(side.errors)
+        return normal_scores(replace(side, errors=errors.round(9)).source)
+
+    def whitened(self, side: Fitted) -> NDArray:
+        """Its residuals as they are tested; or as they were, if whitening leaves nothing."""
+        rows = self._cleaned(side.residuals, self._fit.marginal or self._fit.covariance).rows[:, 0]
+        return np.where(rows.any(axis=1, keepdims=True), rows, side.residuals)
+
+    def clean(self, parts: Sequence[NDArray], exempt: Sequence[NDArray] = ()) -> Cleaned:
+        """From arrays with a row for each feature. The `exempt` ones follow them, and are known to
+        need no correction for the process, or for a model's refit."""
         found = self._cleaned(np.concatenate(parts), self._fit.covariance)
-        if not (marginal and self._fit.marginal):
+        if not exempt:
             return found
-        others = self._cleaned(np.concatenate(marginal), self._fit.marginal)
-        return Cleaned(np.vstack([found.rows, others.rows]))
+        covariance = self._fit.marginal or self._fit.covariance
+        others = self._cleaned(np.concatenate(exempt), covariance, has_mean=False)
+        spectra = None
+        if found.spectra and others.spectra:
+            spectra = Spectra(*map(np.concatenate, zip(found.spectra, others.spectra, strict=True)))
+        return Cleaned(np.vstack([found.rows, others.rows]), spectra)
 
     def on_rows(self, features: Cleaned, used: NDArray) -> Cleaned:
         """The features, set to 0 where `used` is."""
@@ -146,11 +169,13 @@ class Adjustment:
             observed -= x.share * self._fit.process.biases(x.spectra, y.spectra)[i, j]
         return Products(observed, terms)
 
-    def _cleaned(self, features: NDArray, covariance: Independent) -> Cleaned:
+    def _cleaned(
+        self, features: NDArray, covariance: Independent, has_mean: bool = True
+    ) -> Cleaned:
         """Whitening keeps each feature's sum of squares."""
         residuals, spectra = _residuals(features, covariance.basis), None
         if self._fit.process:
-            whitened, spectra = self._fit.process.whiten(residuals)
+            whitened, spectra = self._fit.process.whiten(residuals, has_mean)
         else:
             whitened = covariance.whiten(residuals)
         before, after = (np.vecdot(rows, rows) for rows in (residuals, whitened.residuals))

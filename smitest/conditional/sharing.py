@@ -15,7 +15,7 @@ from .sides import Fitted
 
 #: The z-scores from which it enters: for a shared mean that would pass for the observed trend,
 #: and for anything else that the means or the spreads share.
-_LIKE_THE_TREND, _ANY_OTHER = 1.5, 3.0
+_LIKE_THE_TREND, _ANY_OTHER = 1.25, 4.0
 _BLOCK_ROWS = 2000
 _DECAY = 3.0  # of the test's kernel
 _MOST_STRATA = 32  # that are told apart in the kernel
@@ -42,11 +42,14 @@ def shared_process(
     points = unit_rows(normal_scores(covariates))
     if strata is not None and 0 < strata.max() < _MOST_STRATA:
         points = np.vstack([points, indicators(strata)])
-    weights = _importances(points, values - of_means.residuals(values))
+    means = unit_rows(values - of_means.residuals(values))
+    weights = _importances(points, means)
     space = np.vstack([points * weights[:, None], indices / np.sqrt(2 * max(len(indices), 1))])
     scores = agreement(space.T, of_means, x_rows, y_rows)
+    along = agreement(means.T, of_means, x_rows, y_rows)
+    others = max(np.abs(scores[1:, 1:]).max(), along[0, 0] / 2**0.5, np.abs(along[1:, 1:]).max())
     of_sum = scores[0, 0] / np.sqrt(2)  # each pair of rows counts twice in a square
-    if of_sum < _LIKE_THE_TREND and np.abs(scores[1:, 1:]).max() < _ANY_OTHER:
+    if of_sum < _LIKE_THE_TREND and others < _ANY_OTHER:
         return None
     return Process(points.T, values, of_spreads)
 
@@ -74,6 +77,6 @@ def _importances(points: NDArray, means: NDArray) -> NDArray:
     """Weights of unit length. Covariates with large main effects are the likeliest to interact."""
     terms = unit_rows(np.vstack([points, points**2]))
     ridge = 0.05 * points.shape[1] * np.eye(len(terms))
-    slopes = np.linalg.solve(terms @ terms.T + ridge, terms @ unit_rows(means).T)
+    slopes = np.linalg.solve(terms @ terms.T + ridge, terms @ means.T)
     sizes = np.sqrt(np.square(slopes).sum(axis=1).reshape(2, -1).sum(axis=0)) + 1e-9
     return np.sqrt(sizes / sizes.sum())

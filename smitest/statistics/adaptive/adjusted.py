@@ -46,7 +46,7 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     side = adjustment.sides[role]
     rng = fixed_stream(f"adjusted {role}")
     other = adjustment.sides["y" if role == "x" else "x"]
-    (d, n), scores = side.values.shape, normal_scores(side.source)
+    (d, n), scores = side.values.shape, adjustment.error_scores(role)
     linear = unit_rows(adjustment.residualise(side.winsorised()))
     columns = np.arange(d)
     components, variances = principal_components(linear)
@@ -98,25 +98,26 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
         slices = mid_ranks(directions @ side.values.clip(-4, 4))
         add("slice waves", curved(cosines(slices, _WAVES)), np.abs(directions).argmax(axis=1))
 
-    modifiers = adjustment.modifiers
+    if role == "x":
+        contrasts = unit_rows(adjustment.indicators.copy())
+        add("linear by stratum", lead[:, None] * contrasts, owners["leading"])
+    if len(adjustment.times):
+        timed_role, is_arm = adjustment.timed_role()
+        kind = "arm by time" if is_arm else "linear by time"
+        add(kind, lead * adjustment.times if role == timed_role else lead[:0], owners["leading"])
+
+    corrected, modifiers = len(parts), adjustment.modifiers
     count = max(1, min(_LEADING, _MAX_MODIFIED // max(2 * len(modifiers), 1)))
-    add("bend by z", bends[:count, None] * modifiers, few[:count])
+    add("bend by z", adjustment.less_process(bends[:count])[:, None] * modifiers, few[:count])
     if role == "x":
         sizes = unit_rows(np.abs(modifiers))
         modifiers = np.vstack([modifiers, sizes[sizes.any(axis=1)]])
-        add(
-            "linear by z",
-            adjustment.less_process(lead[:count])[:, None] * modifiers,
-            owners["leading"][:count],
-        )
-        contrasts = unit_rows(adjustment.indicators.copy())
-        add("linear by stratum", lead[:, None] * contrasts, owners["leading"])
-    if len(adjustment.times) and role == adjustment.timed_role():
-        add("linear by time", lead * adjustment.times, owners["leading"])
-    count = len(parts)
-    if adjustment.of_model:  # a refit moves no spread, so these need not be orthogonal to it
-        add(*(("regressor", scores[few]) if role == "x" else ("spread", np.abs(scores))), few)
-    return Kinds(adjustment.clean(parts[:count], marginal=parts[count:]), places, owners)
+        errors = adjustment.less_process(lead[:count])
+        add("linear by z", errors[:, None] * modifiers, owners["leading"][:count])
+    if adjustment.of_model:  # a refit moves no spread
+        kind, rows = ("regressor", scores[few]) if role == "x" else ("spread", np.abs(scores))
+        add(kind, rows, few)
+    return Kinds(adjustment.clean(parts[:corrected], exempt=parts[corrected:]), places, owners)
 
 
 class AdjustedEvidence(Flipped, Evidence):

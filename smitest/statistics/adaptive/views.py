@@ -74,7 +74,7 @@ _STRATA_FAVOUR = 1.6  # so that a common trend does not pay for the look at each
 #: Where covariates are regressed out, every view sums the squared products of two kinds of feature:
 #: all of them, or only those of the best pair of features. A kind that a side lacks drops its view.
 ADJUSTED_VIEWS = (
-    View(TREND, 110, "summed", ("linear", "linear")),
+    View(TREND, 130, "summed", ("linear", "linear")),
     View(TREND, 10, "summed", ("whitened", "whitened")),
     View(TREND, 12, "best", ("linear", "linear")),
     View(TREND, 8, "summed", ("between", "between")),
@@ -97,8 +97,10 @@ ADJUSTED_VIEWS = (
     View(VARYING, 2, "best", ("bend by z", "leading")),
     View(VARYING, 2, "best", ("leading", "bend by z")),
     View(VARYING, 4, "summed", ("linear by stratum", "leading")),
-    View(VARYING, 20, "summed", ("linear by time", "leading")),
-    View(VARYING, 20, "summed", ("leading", "linear by time")),
+    View(VARYING, 10, "summed", ("linear by time", "leading")),
+    View(VARYING, 10, "summed", ("leading", "linear by time")),
+    View(VARYING, 120, "summed", ("arm by time", "leading")),
+    View(VARYING, 120, "summed", ("leading", "arm by time")),
 )
 
 
