@@ -21,6 +21,7 @@ _METRIC_ROWS, _ROUNDS, _RIDGE = 1000, 3, 0.1  # of the kernel regressions that f
 _JITTER = 1e-3  # which parts repeated covariates' eigenvectors from those of the basis
 _SMOOTHNESS = np.array([1, 1.3, 1.6, 2, 2.5], np.float32)  # powers of the eigenvalues
 _SIGNALS = np.logspace(-2, 2.5, 16)  # the process's variance over that of the noise
+_INHERITED = 0.35  # of the trend's bias, by any other pair of features
 _LEVELLING = 4.0  # mean eigenvalues, past which the roughest g is flat, as the terms have taken it
 
 
@@ -50,6 +51,9 @@ class Process:
         shapes /= shapes.mean(axis=1, keepdims=True) + 1e-30
         with_signal = (1 + signal * shapes for signal in _SIGNALS)
         self._laws = np.vstack([np.ones_like(shapes[0]), *with_signal], dtype=np.float32)
+        x, y = (self.whiten(basis.residuals(target[None]))[1] for target in targets)
+        weighted_mean, intercept = (score.item() for score in self._z_scores(x, y))
+        self._bias_of_trend = float(np.clip(weighted_mean - intercept, 0, max(weighted_mean, 0)))
 
     def errors(self, values: NDArray) -> NDArray:
         """Whitened residuals."""
@@ -74,20 +78,24 @@ class Process:
 
     def biases(self, x: Spectra, y: Spectra) -> NDArray:
         """For each pair of features, the part of their whitened products' sum that is no link."""
-        scores, information = self._score_tests(x, y)
-        weighted_mean = scores[..., 0] / np.sqrt(information[..., 0, 0])
-
-        # The efficient score for c, where the sizes of both shapes of g are unknown
-        nuisance = information[..., 1:, 1:] * (1 + 1e-4 * np.eye(2)) + 1e-6 * np.eye(2)
-        slopes = np.linalg.solve(nuisance, information[..., 1:, :1])[..., 0]
-        left = information[..., 0, 0] - np.vecdot(slopes, information[..., 0, 1:])
-        intercept = (scores[..., 0] - np.vecdot(slopes, scores[..., 1:])) / np.sqrt(left.clip(1e-9))
-
-        intercept = np.where(np.outer(x.has_mean, y.has_mean), intercept, weighted_mean)
+        weighted_mean, intercept = self._z_scores(x, y)
         signs = np.sign(weighted_mean)
-        in_both = signs * np.minimum(signs * weighted_mean, signs * intercept).clip(0)
+        intercept = np.where(np.outer(x.has_mean, y.has_mean), signs * intercept, np.inf)
+        inherited = signs * weighted_mean - _INHERITED * self._bias_of_trend
+        in_both = signs * np.minimum(inherited, intercept).clip(0)
         white = (x.scores / np.sqrt(x.variances)) @ (y.scores / np.sqrt(y.variances)).T
         return (white - in_both * np.sqrt(len(self._eigenvalues))) * np.outer(x.noise, y.noise)
+
+    def _z_scores(self, x: Spectra, y: Spectra) -> tuple[NDArray, NDArray]:
+        """For each pair, of c where there is no g, and where both of its shapes have unknown sizes."""
+        scores, information = self._score_tests(x, y)
+        nuisance = information[..., 1:, 1:] * (1 + 1e-4 * np.eye(2)) + 1e-6 * np.eye(2)
+        slopes = np.linalg.solve(nuisance, information[..., 1:, :1])[..., 0]
+        efficient = scores[..., 0] - np.vecdot(slopes, scores[..., 1:])
+        left = information[..., 0, 0] - np.vecdot(slopes, information[..., 0, 1:])
+        return scores[..., 0] / np.sqrt(information[..., 0, 0]), efficient / np.sqrt(
+            left.clip(1e-9)
+        )
 
     def _score_tests(self, x: Spectra, y: Spectra) -> tuple[NDArray, NDArray]:
         """For each pair, the scores and the information of three shapes of covariance: a constant,

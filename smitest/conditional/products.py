@@ -11,7 +11,7 @@ from ..inputs.labels import Groups
 from ..inputs.scaling import normal_scores, unit_rows
 from ..kernels.flipping import unit_products
 from ..resampling.flips import Products, Swaps
-from .basis import Basis, at_most
+from .basis import Basis
 from .covariances import Independent, restored
 from .fit import Fit
 from .nuisance import Nuisance
@@ -24,7 +24,6 @@ _MOST_STRATA = 48  # that get a link of their own; more share them
 _CELLS = 2**18  # of the products, from which they repay threads
 _CHANCE = 0.85  # products whose variance is this share of the expected are taken as they are
 _PRIOR_UNITS = 30  # the weight of the pooled variance, beside the units' own terms
-_ROWS_A_TERM = 20
 _NONE = 1e-9  # of a sum of squares
 
 
@@ -101,19 +100,6 @@ class Adjustment:
 
     def less_process(self, residuals: NDArray) -> NDArray:
         return self._fit.process.errors(residuals) if self._fit.process else residuals
-
-    def error_scores(self, role: str) -> NDArray:
-        """The normal scores whose absolute values are a side's spreads.
-
-        What a process leaves of a shared mean correlates the errors, and so their absolute values
-        too. To keep that from passing for a link in spread, y's are taken given x's.
-        """
-        side = self.sides[role]
-        if role == "x" or not self._fit.process:
-            return normal_scores(side.source)
-        known = at_most(self.sides["x"].errors, self._basis.df_resid // _ROWS_A_TERM + 1)
-        errors = Basis(known[:0]).extended(known).residuals(side.errors)
-        return normal_scores(replace(side, errors=errors.round(9)).source)
 
     def whitened(self, side: Fitted) -> NDArray:
         """Its residuals as they are tested; or as they were, if whitening leaves nothing."""

@@ -46,7 +46,7 @@ def adjusted_features(adjustment: Adjustment, role: str, settings: Settings) -> 
     side = adjustment.sides[role]
     rng = fixed_stream(f"adjusted {role}")
     other = adjustment.sides["y" if role == "x" else "x"]
-    (d, n), scores = side.values.shape, adjustment.error_scores(role)
+    (d, n), scores = side.values.shape, normal_scores(side.source)
     linear = unit_rows(adjustment.residualise(side.winsorised()))
     columns = np.arange(d)
     components, variances = principal_components(linear)

@@ -14,14 +14,9 @@ from .views import (
 
 LOCATION, SPREAD, SHAPE = "location", "spread", "shape"
 _NAMES = {TREND: LOCATION, SLICES: SHAPE, COLUMNS: SHAPE, VARYING: VARYING}
-_OF_A_LABEL = (
-    "linear",
-    "whitened",
-    "leading",
-    "between",
-    "linear by time",
-    "found",
-)  # kinds of feature; a label has no others
+_BY_TIME = {"linear by time", "arm by time"}
+#: Kinds of feature; a label has no others.
+_OF_A_LABEL = {"linear", "whitened", "leading", "between", "found", *_BY_TIME}
 
 
 class GroupMethod(AdaptiveMethod):
@@ -58,7 +53,7 @@ class GroupMethod(AdaptiveMethod):
             view._replace(
                 component=_NAMES.get(view.component, SPREAD),
                 weight=view.weight
-                * (1 if view.component == TREND or "linear by time" in view.name else 4),
+                * (1 if view.component == TREND or _BY_TIME & {*view.name} else 4),
             )
             for view in ADJUSTED_VIEWS
             if view.name[1] in _OF_A_LABEL
