@@ -144,7 +144,7 @@ def bind(method: Method, part: str | None = None) -> Statistic:
     plan = method.plan
     if not (adjustment := plan.adjustment):
         return _bind_to_orders(method)
-    x, y = (method.features(adjustment, role) for role in "xy")
+    x, y = method.both_features
     multipliers = (
         partial(adjustment.products, partners=p, part=part) for p in plan.partners or [None]
     )

@@ -9,14 +9,14 @@ its values, as if the rows had arrived at random, and a permutation test stays e
 """
 
 import zlib
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.shuffling import shuffle_groups
 from ..kernels.signatures import table_signatures
-from .ranking import lexical_order, min_ranks
-from .sample import Block, Sample
+from .ranking import min_ranks
+from .sample import Sample
 
 _DIGITS = 10  # of a signature; the rest depend on the order in which it was summed
 _DESIGN_BLOCKS = "z", "time"
@@ -24,48 +24,42 @@ _DESIGN_BLOCKS = "z", "time"
 
 def canonical(sample: Sample) -> Sample:
     """The same data. Columns that their own side cannot tell apart stay as they were given."""
-    blocks, keys = {}, {}
+    orders, keys = {}, {}
     for name, block in sample.blocks.items():
-        blocks[name], keys[name] = sorted_columns(block)
-    names = sorted(blocks, key=lambda name: (name in _DESIGN_BLOCKS, keys[name]))
-    sample = replace(sample, blocks={name: blocks[name] for name in names})
-    return sample.reordered(_row_order(sample))
-
-
-def sorted_columns(block: Block) -> tuple[Block, tuple[float, ...]]:
-    """The block with its columns in order, and a key by which to order it among others."""
-    if block.constant:
-        return block, (0,)
-    _, columns = signatures(block.values)
-    order = np.argsort(columns, kind="stable")
-    if len(order) > 1:
-        block = Block(block.values.take(order, axis=1), block.layout, block.columns[order])
-    return block, (-len(order), *columns[order[:2]])
+        columns = signatures(block.values)[1]
+        orders[name] = order = columns.argsort(kind="stable")
+        keys[name] = name in _DESIGN_BLOCKS, -len(order), columns[order[:2]].tolist()
+    orders = {name: orders[name] for name in sorted(keys, key=keys.__getitem__)}
+    return sample.reordered(_row_order(sample, orders), orders)
 
 
 def signatures(values: NDArray) -> tuple[NDArray, NDArray]:
     """A number for each row and for each column."""
-    values = np.require(values, float, ["C", "W"])
-    ends = np.array([values.min(axis=0), values.max(axis=0)])
-    rows, columns = np.empty(len(values)), np.empty(values.shape[1])
-    table_signatures.alone(values, ends, rows, columns)
-    return rows.round(_DIGITS), columns.round(_DIGITS)
+    n, d = values.shape
+    found = np.zeros(n + d)
+    if d:
+        table_signatures.alone(np.require(values, float, ["C", "W"]), found[:n], found[n:])
+    found = found.round(_DIGITS)
+    return found[:n], found[n:]
 
 
-def _row_order(sample: Sample) -> NDArray:
-    tables = [block.values for block in sample.blocks.values() if not block.constant]
+def _row_order(sample: Sample, orders: dict[str, NDArray]) -> NDArray:
+    tables = [(sample[name].values, order) for name, order in orders.items() if len(order)]
     if "time" in sample.roster:
-        tables.append(sample.roster["time"][sample.origin, None])
+        tables.append((sample.roster["time"][sample.origin, None], np.zeros(1, int)))
     if not tables:
         return np.arange(sample.nobs)
-    rows, distinct = lexical_order(tables)
-    if sample.labels and not distinct:
-        ranks = min_ranks(*tables)
+    leading = np.array([values[:, order[0]] for values, order in tables])
+    rows = leading[0].argsort()
+    if not (leading[0, rows[1:]] > leading[0, rows[:-1]]).all():
+        ranks = min_ranks(*(values.take(order, axis=1) for values, order in tables))
         labels = [_by_content(codes, ranks) for codes in sample.labels.values()]
-        rows, _ = lexical_order([ranks[:, None], *labels])
-    leading = np.array([table[rows, 0] for table in tables])
-    pairing = (leading[:, 1:] > leading[:, :-1]).tobytes()
-    return rows[np.random.default_rng(zlib.crc32(pairing)).permutation(sample.nobs)]
+        rows = (min_ranks(ranks[:, None], *labels) if labels else ranks).argsort()
+    leading = leading.take(rows, axis=1)
+    seed = np.array([zlib.crc32((leading[:, 1:] > leading[:, :-1]).tobytes())], np.uint64)
+    shuffled, places = np.empty((1, sample.nobs), np.int32), np.arange(sample.nobs, dtype=np.int32)
+    shuffle_groups.alone(places, np.zeros(sample.nobs, np.int32), seed, shuffled)
+    return rows[shuffled[0]]
 
 
 def _by_content(codes: NDArray, ranks: NDArray) -> NDArray:

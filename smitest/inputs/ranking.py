@@ -12,12 +12,6 @@ from ..kernels.shuffling import break_ties
 _ONE_PAIR = np.zeros((1, 2), np.int32)
 
 
-def lexical_order(tables: Sequence[NDArray]) -> tuple[NDArray, bool]:
-    """The rows sorted by one column after another, and whether all of them differ."""
-    rows, fresh = _sorted_rows(tables)
-    return rows, bool(fresh.all())
-
-
 def min_ranks(*tables: NDArray) -> NDArray:
     """For each row of the tables side by side, the number of rows that sort before it."""
     rows, fresh = _sorted_rows(tables)

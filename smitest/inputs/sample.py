@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..kernels.signatures import reorder_table
 from .checks import check_choice
 from .columns import Encoding
 from .dates import index_dates
@@ -65,6 +66,8 @@ class Block:
     @property
     def ignored(self) -> list[str]:
         """The user's columns that are constant."""
+        if len(self.columns) == len(self.layout.owners):
+            return []
         used = set(self.layout.owners[self.columns].tolist())
         return [name for j, name in enumerate(self.layout.variables) if j not in used]
 
@@ -114,12 +117,14 @@ class Sample:
         """Those rows, in that order. The others count as dropped."""
         return self._on_rows(rows, {name: b.subset(rows) for name, b in self.blocks.items()})
 
-    def reordered(self, rows: NDArray) -> "Sample":
-        """All the rows, in that order."""
-        blocks = {
-            name: Block(block.values.take(rows, axis=0), block.layout, block.columns)
-            for name, block in self.blocks.items()
-        }
+    def reordered(self, rows: NDArray, columns: Mapping[str, NDArray]) -> "Sample":
+        """All the rows, the blocks, and each one's `columns`, in those orders."""
+        blocks = {}
+        for name, order in columns.items():
+            block = self.blocks[name]
+            values = np.empty(block.values.shape)
+            reorder_table.alone(np.require(block.values, float, ["C", "W"]), rows, order, values)
+            blocks[name] = Block(values, block.layout, block.columns[order])
         return self._on_rows(rows, blocks)
 
     def _on_rows(self, rows: NDArray, blocks: dict[str, Block]) -> "Sample":

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..runtime.caches import lazy
 from .checks import check_memory
 from .columns import Encoding, encode, with_indicators
 
@@ -26,7 +27,7 @@ class Layout:
     def of_numbers(cls, argument: str, labels: tuple[Any, ...]) -> "Layout":
         return cls(argument, labels, True, (Encoding(),) * len(labels))
 
-    @property
+    @lazy
     def variables(self) -> list[str]:
         """A name for each of the user's columns."""
         return _variable_names(self.argument, self.labels, self.named)
@@ -34,14 +35,22 @@ class Layout:
     @property
     def names(self) -> list[str]:
         """A name for each encoded column."""
+        if self._all_numbers:
+            return self.variables
         pairs = zip(self.variables, self.encodings, strict=True)
         return [name for variable, encoding in pairs for name in encoding.names(variable)]
 
     @property
     def owners(self) -> NDArray:
         """For each encoded column, the position of the user's column that it came from."""
-        widths = [encoding.width if self.indicators else 1 for encoding in self.encodings]
+        if self._all_numbers or not self.indicators:
+            return np.arange(len(self.encodings))
+        widths = [encoding.width for encoding in self.encodings]
         return np.repeat(np.arange(len(widths)), widths)
+
+    @lazy
+    def _all_numbers(self) -> bool:
+        return all(encoding.levels is None for encoding in self.encodings)
 
     def read(self, data: Any) -> "Table":
         """Encode new rows in the same way. Named columns are matched by name."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .abreast import QUAD, scratch, zeros
-from .lanes import WIDE, load_wide, pointer, store
+from .lanes import WIDE, load_wide, multiply_add, pointer, store
 from .launch import clear, kernel, routine, share_of
 from .windows import add_row, load_row
 
@@ -108,19 +108,22 @@ def flipped_squares(
 
 
 @routine
-def _add_row(x: NDArray, y: NDArray, terms: NDArray) -> None:
-    a, b, term = pointer(x), pointer(y), pointer(terms)
-    for p in range(terms.size):
-        term[p] += a[p] * b[p]
-
-
-@routine
-def _close_cluster(terms: NDArray, sums: NDArray, squares: NDArray) -> None:
-    term, total, square = pointer(terms), pointer(sums), pointer(squares)
-    for p in range(terms.size):
-        total[p] += term[p]
-        square[p] += term[p] * term[p]
-        term[p] = 0
+def _swapped_sums(
+    x: NDArray, y: NDArray, rows: NDArray, edges: NDArray, order: NDArray, sums: NDArray
+) -> None:
+    """Set the two rows of `sums` to the sum of the clusters' terms, and of their squares."""
+    a, b, row, edge, partner = pointer(x), pointer(y), pointer(rows), pointer(edges), pointer(order)
+    width = x.shape[1]
+    for first in range(0, width, WIDE):
+        total, squares = zeros(), zeros()
+        for g in range(edges.size - 1):
+            term = zeros()
+            for i in range(edge[g], edge[g + 1]):
+                own = load_wide(a, row[i] * width + first)
+                term = multiply_add(own, load_wide(b, partner[row[i]] * width + first), term)
+            total, squares = total + term, multiply_add(term, term, squares)
+        store(pointer(sums), first, total)
+        store(pointer(sums), width + first, squares)
 
 
 @kernel
@@ -135,13 +138,12 @@ def swapped_squares(
     out: NDArray,
 ) -> None:
     """Set ``out[p, b]`` to the square of the sum of ``x[:, p] * y[orders[b], p]``, over the sum of
-    the squares of its clusters' sums. Cluster g has ``rows[edges[g] : edges[g + 1]]``."""
-    work = np.empty((3, x.shape[1]), np.float32)
+    the squares of its clusters' sums. Cluster g has ``rows[edges[g] : edges[g + 1]]``.
+
+    x and y are padded to a multiple of WIDE columns.
+    """
+    sums = np.empty((2, x.shape[1]), np.float32)
     for b in share_of(worker, workers, len(orders)):
-        clear(work)
-        for g in range(len(edges) - 1):
-            for i in range(edges[g], edges[g + 1]):
-                _add_row(x[rows[i]], y[orders[b, rows[i]]], work[0])
-            _close_cluster(work[0], work[1], work[2])
-        for p in range(x.shape[1]):
-            out[p, b] = work[1, p] * work[1, p] / (work[2, p] + 1e-10)
+        _swapped_sums(x, y, rows, edges, orders[b], sums)
+        for p in range(len(out)):
+            out[p, b] = sums[0, p] * sums[0, p] / (sums[1, p] + 1e-10)

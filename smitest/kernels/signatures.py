@@ -1,17 +1,17 @@
-"""Summaries of a table's columns and rows that ignore their order and the columns' units."""
+"""Summarise a table's columns and rows in a way that ignores order and units; and reorder it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .lanes import pointer
-from .launch import kernel
+from .launch import kernel, share_of
 
 
 @kernel
 def table_signatures(
-    worker: int, workers: int, values: NDArray, ends: NDArray, rows: NDArray, columns: NDArray
+    worker: int, workers: int, values: NDArray, rows: NDArray, columns: NDArray
 ) -> None:
-    """With u a cell's place from 0 to 1 between its column's `ends`, set `rows` to the mean of u²
+    """With u a cell's place from 0 to 1 between its column's ends, set `rows` to the mean of u²
     in each row, and `columns` to the mean of u (u + that of its row) in each column. Run it alone.
     """
     n, d = values.shape
@@ -19,8 +19,14 @@ def table_signatures(
     low, factor, place = pointer(scratch[0]), pointer(scratch[1]), pointer(scratch[2])
     total = pointer(columns)
     for j in range(d):
-        low[j] = 0.5 * ends[0, j]  # halves, whose differences cannot overflow
-        factor[j] = 1 / max(0.5 * ends[1, j] - low[j], 1e-305)
+        low[j] = factor[j] = values[0, j]
+    for i in range(n):
+        value = pointer(values[i])
+        for j in range(d):
+            low[j], factor[j] = min(low[j], value[j]), max(factor[j], value[j])
+    for j in range(d):
+        low[j] *= 0.5  # halves, whose differences cannot overflow
+        factor[j] = 1 / max(0.5 * factor[j] - low[j], 1e-305)
         total[j] = 0
     for i in range(n):
         value = pointer(values[i])
@@ -34,3 +40,15 @@ def table_signatures(
             total[j] += place[j] * (place[j] + mean)
     for j in range(d):
         columns[j] /= n
+
+
+@kernel
+def reorder_table(
+    worker: int, workers: int, values: NDArray, rows: NDArray, columns: NDArray, out: NDArray
+) -> None:
+    """Set `out` to ``values[rows][:, columns]``, in one pass."""
+    column = pointer(columns)
+    for i in share_of(worker, workers, len(rows)):
+        source, target = pointer(values[rows[i]]), pointer(out[i])
+        for j in range(columns.size):
+            target[j] = source[column[j]]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..inputs.labels import Groups
 from ..kernels.abreast import QUAD
 from ..kernels.flipping import WORD, flipped_squares, swapped_squares
+from ..kernels.lanes import WIDE
 from .statistic import Scores, Statistic
 
 
@@ -58,25 +59,30 @@ class Swaps(NamedTuple):
 
     x: NDArray
     y: NDArray
+    n_products: int  # the columns that follow them are padding
     clusters: Groups
 
     @classmethod
     def of(cls, x: NDArray, y: NDArray, clusters: Groups) -> "Swaps":
         """From a row for each factor."""
-        x, y = (np.ascontiguousarray(rows.T, np.float32) for rows in (x, y))
-        return cls(x, y, clusters)
+        factors = np.zeros((2, x.shape[1], len(x) + -len(x) % WIDE), np.float32)
+        factors[0, :, : len(x)], factors[1, :, : len(x)] = x.T, y.T
+        return cls(factors[0], factors[1], len(x), clusters)
 
     def joined(self, other: "Swaps") -> "Swaps":
-        return Swaps(np.hstack([self.x, other.x]), np.hstack([self.y, other.y]), self.clusters)
+        x, y = (
+            np.hstack([getattr(s, role)[:, : s.n_products] for s in (self, other)]) for role in "xy"
+        )
+        return Swaps.of(x.T, y.T, self.clusters)
 
     def products(self, pilot: NDArray) -> Products:
         """With the terms of a `pilot` permutation, which has one law whichever was observed."""
-        terms = self.clusters.sums((self.x * self.y[pilot]).T)
+        terms = self.clusters.sums((self.x * self.y[pilot]).T[: self.n_products])
         squares = self.squared_scores(np.arange(len(pilot), dtype=np.int32)[None])[:, 0]
         return Products(np.sqrt(squares * np.vecdot(terms, terms)), terms, self)
 
     def squared_scores(self, orders: NDArray) -> NDArray:
-        squares = np.empty((self.x.shape[1], len(orders)), np.float32)
+        squares = np.empty((self.n_products, len(orders)), np.float32)
         swapped_squares(self.x, self.y, self.clusters.rows, self.clusters.edges, orders, squares)
         return squares
 
@@ -92,7 +98,7 @@ class Flipped(Statistic):
         self.cells = count
         if self._swaps:
             self._variances = np.vecdot(terms, terms)[:, None]
-            self.nobs, self.cost = len(self._swaps.x), self._swaps.x.size / 5 + 500
+            self.nobs, self.cost = len(self._swaps.x), self._swaps.x.size / 15 + 500
             return
         # In this unit, float32 can hold them.
         self._unit = np.sqrt(np.vdot(terms, terms) / terms.size) + 1e-150

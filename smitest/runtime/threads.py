@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -62,13 +62,16 @@ def thread_limit(threads: int | None) -> Iterator[None]:
 
     BLAS is held to one: its rounding varies with its count, and its idle threads spin.
     """
-    with ExitStack() as undo:
-        allowed = 1 if threads == 1 else thread_count()
-        undo.callback(_threads.reset, _threads.set(min(threads or allowed, allowed)))
-        if _blas_lock.acquire(blocking=False):
-            undo.callback(_blas_lock.release)
-            undo.enter_context(_blas().limit(limits=1))
-        yield
+    allowed = 1 if threads == 1 else thread_count()
+    token, lock = _threads.set(min(threads or allowed, allowed)), _blas_lock
+    limits_blas = lock.acquire(blocking=False)
+    try:
+        with _blas().limit(limits=1) if limits_blas else nullcontext():
+            yield
+    finally:
+        _threads.reset(token)
+        if limits_blas:
+            lock.release()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from ..designs.plan import Plan
 from ..inputs.options import Settings
 from ..resampling.flips import Products
 from ..resampling.statistic import Scores, Statistic
+from ..runtime.caches import lazy
 
 Multiply = Callable[[Cleaned, Cleaned, NDArray], Products]  # for those pairs of features
 ALONE = None  # the kinship of a column that is akin to none
@@ -54,6 +55,11 @@ class Method:
     def features(self, adjustment: Adjustment, role: str) -> Any:
         """One side's features, less what the covariates explain."""
         raise ValueError(f"The {self.title} cannot be run with this design: {self.plan.design}.")
+
+    @lazy
+    def both_features(self) -> tuple[Any, Any]:
+        assert self.plan.adjustment
+        return self.features(self.plan.adjustment, "x"), self.features(self.plan.adjustment, "y")
 
     def flip(self, x: Any, y: Any, multiply: Multiply) -> Statistic:
         raise NotImplementedError
