@@ -1,8 +1,8 @@
 """Level and power at 0.05 under each design.
 
-Usage: designs.py [developed unseen oblique statistics ...]
+Usage: designs.py [studies developed unseen oblique statistics speed real tunnel]
 
-`tunnel` runs only if named, and takes the folder of the light tunnel data from $DATA.
+The last two run only if named, and take the folder of their data from $DATA.
 """
 
 import os
@@ -14,14 +14,18 @@ import oblique_designs
 import pandas as pd
 import statsmodels.api as sm
 import study_designs
+import study_suite
 import unseen_designs
 from causallearn.utils.cit import CIT
+from joblib import Parallel, delayed
 from measure import heading, repeat, row, run, seconds
 from scipy.signal import lfilter
 
 import smitest
+from smitest.runtime.threads import thread_limit
 
 TRIALS = int(os.environ.get("TRIALS", 500))
+REAL_SEED = 2027  # the method was developed on the nulls of seeds 0 and 1
 
 
 def report(name, draw, effect, resamples=99):
@@ -112,7 +116,9 @@ def statistics():
 def rejects(draw, rng):
     """NaN if the design is refused."""
     x, y, options = draw(rng)
-    test = options.pop("test", smitest.smi_test)
+    options = dict(options)
+    test = options.pop("test", "smi_test")
+    test = getattr(smitest, test) if isinstance(test, str) else test
     try:
         result = test(x, y, **options, n_resamples=199, stop_after=11, progress=False, rng=rng)
     except ValueError:
@@ -134,11 +140,38 @@ def rates(title, cases, peer=False):
     for name, draw in cases.items():
         found = repeat(partial(rejects, draw), TRIALS)
         (x, _, options) = draw(np.random.default_rng(0))
-        cells = ["refused" if np.isnan(found).all() else f"{np.nanmean(found):.3f}"]
+        cells = ["refused" if np.isnan(found).any() else f"{found.mean():.3f}"]
         if peer:
             takes = options.keys() == {"given"} and options["given"].ndim == 2 and len(x) <= 500
             cells.append(f"{repeat(partial(kci_rejects, draw), 100).mean():.2f}" if takes else "")
         row(name, *cells)
+
+
+def textbook_rejects(draw, analysis, rng):
+    return analysis(*draw(rng)) <= 0.05
+
+
+def studies():
+    rates("null", study_suite.NULLS)
+    heading("link", "power", "textbook")
+    for name, (draw, analysis) in study_suite.LINKS.items():
+        trials = partial(rejects, draw), partial(textbook_rejects, draw, analysis)
+        row(name, *(f"{(repeat(trial, TRIALS) == 1).mean():.2f}" for trial in trials))
+
+
+def real():
+    """Each null goes to one worker, which fits its trees once."""
+
+    def level(draw):
+        with thread_limit(1):
+            return np.mean([rejects(draw, np.random.default_rng([0, i])) for i in range(200)])
+
+    nulls = study_suite.real_covariates(count=10, seed=REAL_SEED)
+    levels = np.array(Parallel(n_jobs=-1)(map(delayed(level), nulls.values())))
+    heading("null", "rejected")
+    for name, found in zip(nulls, levels, strict=True):
+        row(name, f"{found:.3f}")
+    row("mean; share over 0.10", f"{levels.mean():.3f}; {np.mean(levels > 0.1):.2f}")
 
 
 def developed():
@@ -152,15 +185,14 @@ def unseen():
 
 
 def oblique():
-    heading("x and y share", "rejected", "refused", "power", "KCI rejected")
+    heading("x and y share", "rejected", "power", "KCI rejected")
     for name, draw in oblique_designs.CASES.items():
         null = repeat(partial(rejects, draw), TRIALS)
         linked = repeat(partial(rejects, partial(draw, link=0.3)), TRIALS // 5)
         small = len(draw(np.random.default_rng(0))[0]) <= 600
         row(
             name,
-            f"{(null == 1).mean():.3f}",
-            f"{np.isnan(null).mean():.2f}",
+            f"{null.mean():.3f}",
             f"{(linked == 1).mean():.2f}",
             f"{repeat(partial(kci_rejects, draw), 100).mean():.2f}" if small else "",
         )
@@ -203,4 +235,4 @@ def tunnel():
 
 
 if __name__ == "__main__":
-    run(developed, unseen, oblique, statistics, speed, on_request=[tunnel])
+    run(studies, developed, unseen, oblique, statistics, speed, on_request=[real, tunnel])

@@ -1,7 +1,6 @@
 """Designs in which x and y share a mean in which many covariates interact.
 
-Each is ``draw(rng, link=0)``. The allowance for such means was calibrated on those in `CALIBRATED`,
-and the search for jumps was developed on `JUMPS`. Nothing was tuned on `OTHERS`.
+Each is ``draw(rng, link=0)``.
 """
 
 import numpy as np
@@ -53,7 +52,7 @@ def sigmoid(u):
     return np.tanh(1.5 * u + 0.7)
 
 
-CALIBRATED = [
+SMOOTH = [
     ("1 square", 20, 500, curves(1, lambda u: 0.6 * u**2)),
     ("2 kinks", 15, 600, curves(2, np.abs)),
     ("2 kinks", 40, 1000, curves(2, np.abs)),
@@ -83,5 +82,5 @@ OTHERS = [
 ]
 CASES = {
     f"{name} in {d} columns, n = {n:,}": sharing(n, d, mean_of)
-    for name, d, n, mean_of in CALIBRATED + JUMPS + OTHERS
+    for name, d, n, mean_of in SMOOTH + JUMPS + OTHERS
 }

@@ -130,7 +130,8 @@ def _orthonormal(family: Family, basis: Basis) -> Family:
     """Gram-Schmidt against the basis, and then in order. A term that adds nothing shrinks to 0."""
     from scipy.linalg.lapack import dtrtri
 
+    left = basis.residuals(family.terms)
     norms = np.sqrt(np.vecdot(family.terms, family.terms) + 1e-300)
-    left = basis.residuals(family.terms / norms[:, None])
-    inverse, _ = dtrtri(np.linalg.cholesky(left @ left.T + 1e-8 * np.eye(len(left))), lower=True)
+    gram = left @ left.T / np.outer(norms, norms) + 1e-8 * np.eye(len(left))
+    inverse = dtrtri(np.linalg.cholesky(gram), lower=True)[0] / norms
     return family._replace(terms=inverse @ left)

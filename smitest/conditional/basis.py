@@ -29,7 +29,8 @@ class Basis:
     def residuals(self, values: NDArray) -> NDArray:
         if self.absorbed:
             values = values - self.absorbed.means(values)
-        return values - (values @ self.functions.T) @ self.functions
+        fitted = (values @ self.functions.T) @ self.functions
+        return np.subtract(values, fitted, out=fitted)
 
     def coordinates(self, values: NDArray) -> NDArray:
         dense = values @ self.functions.T
