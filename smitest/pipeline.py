@@ -68,7 +68,7 @@ def read_blocks(arguments: dict[str, Any], settings: Settings) -> Sample:
         raise TypeError("regressor= fits the means given covariates; pass those as given=.")
     if settings.time is not None:
         arguments["time"] = read_time(settings.time)
-    by_index = settings.time_series is not False and "clusters" not in settings.labels
+    by_index = settings.time_series is not False
     return read_sample(
         arguments, missing=settings.missing, labels=settings.labels, by_index=by_index
     )
@@ -130,7 +130,7 @@ def run_tests(
                 outcome = null.pvalue(statistic, plan, stream(settings.rng, "orders"))
                 result = _with_outcome(result, outcome, statistic, method, plan, sample, columns)
                 if plan.adjustment and plan.adjustment.parts and result.pvalue <= NAMING_LEVEL:
-                    result = replace(result, notes=(_where_in_clusters(method), *notes))
+                    result = _with_parts(result, method)
             del statistic  # its memory is needed for the next
             results.append(replace(result, _smi=method.smi(result.statistic)))
     return results
@@ -152,25 +152,34 @@ def bind(method: Method, part: str | None = None) -> Statistic:
     return Lagged(each) if plan.lags else each[0]
 
 
-def _where_in_clusters(method: Method) -> str:
-    """A sentence on a link that was found, from a test of each part of the variation."""
-    plan, settings = (
-        method.plan,
-        replace(method.settings, n_resamples=_PART_RESAMPLES, stop_after=None),
+def _with_parts(result: IndependenceResult, method: Method) -> IndependenceResult:
+    """Say where a link lies, from a test of the variation within clusters and of that between."""
+    adjustment = method.plan.adjustment
+    assert adjustment
+    if len(adjustment.parts) == 1:
+        note = f"The link is {adjustment.parts[0]} clusters, since only there do both sides vary."
+        return replace(result, notes=(note, *result.notes))
+    settings = replace(method.settings, n_resamples=_PART_RESAMPLES, stop_after=None)
+    if len(adjustment.times):
+        method = type(method)(settings, replace(method.plan, adjustment=adjustment.separable()))
+    shown, figures, signs = [], [], set()
+    for part in adjustment.parts:
+        statistic = bind(method, part)
+        outcome = Permutation(settings).pvalue(statistic, method.plan, stream(settings.rng, part))
+        figure = probability(outcome.pvalue, outcome.pvalue * (1 + _PART_RESAMPLES) <= 1)
+        signs.add(sign := adjustment.sign(part))
+        if outcome.pvalue <= NAMING_LEVEL:
+            shown.append(part)
+            if sign and outcome.adjusted("component", statistic)[:1].sum() <= NAMING_LEVEL:
+                figure += ", rising" if sign > 0 else ", falling"
+        figures.append(f"{part}: {figure}")
+    where = (
+        f"The link shows {' and '.join(shown)} clusters"
+        if shown
+        else "Neither part shows the link by itself"
     )
-    assert plan.adjustment
-    found = {
-        part: Permutation(settings)
-        .pvalue(bind(method, part), plan, stream(settings.rng, part))
-        .pvalue
-        for part in plan.adjustment.parts
-    }
-    if len(found) == 1:
-        return f"The link is {next(iter(found))} clusters, since only there do both sides vary."
-    within, between = (probability(p, p * (1 + _PART_RESAMPLES) <= 1) for p in found.values())
-    shown = " and ".join(part for part, p in found.items() if p <= NAMING_LEVEL)
-    where = f"The link shows {shown} clusters" if shown else "Neither part shows the link by itself"
-    return f"{where} (p-value within: {within}; between: {between})."
+    result = replace(result, notes=(f"{where} (p-value {'; '.join(figures)}).", *result.notes))
+    return result if len(signs) == 1 else replace(result, _trend_columns=None)
 
 
 def _bind_to_orders(method: Method) -> Statistic:

@@ -61,7 +61,8 @@ def run_on_residuals(names: list[str], fitted: Any, settings: Settings) -> list[
     regressors, residuals, model, settings = read_model(fitted, settings)
     sample = replace(read(regressors, residuals, settings), model=model)
     results = run_tests(names, sample, settings)
-    if isinstance(model, Generalised) and model.has_counts:
+    checked = any(row.component in CHECKS for row in results[0]._components)
+    if checked and isinstance(model, Generalised):
         return [CountModelResult.of(result, _fault(result, model)) for result in results]
     return results
 

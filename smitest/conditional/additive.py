@@ -6,7 +6,7 @@ both together.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,8 @@ class Candidate(NamedTuple):
 
 
 class Selection:
-    """The candidates of one design. `covariates` and `trend` are standardised."""
+    """The candidates of one design. `covariates` and `trend` are standardised. A covariate may have
+    a slope in each of the `strata`, and the trend in each level of the `factors`."""
 
     def __init__(
         self,
@@ -43,17 +44,20 @@ class Selection:
         trend: NDArray,
         clocks: list[NDArray],
         strata: NDArray | None,
+        factors: list[NDArray],
         with_surface: bool,
         declared: Basis,
     ) -> None:
         self._covariates, self._clocks, self._declared = covariates, clocks, declared
-        self._has_indices = len(covariates) > (strata is None)
+        self._has_indices = len(covariates) > (strata is None) or bool(len(trend) and factors)
         self._builders: list[Callable[[], Family]] = []
         for column in *covariates, *trend:
             if (levels := len(np.unique(column))) > 2:
                 self._builders.append(partial(terms.curve, column, levels - 2))
-            if strata is not None and terms.allow_slopes(strata):
-                self._builders.append(partial(terms.stratum_slopes, strata, column))
+        sloped = [*product([strata], covariates), *product(factors, trend)]
+        for codes, column in sloped:
+            if codes is not None and terms.allow_slopes(codes):
+                self._builders.append(partial(terms.stratum_slopes, codes, column))
         if with_surface and len(covariates) > 1:
             self._builders.append(partial(terms.surface, unit_rows(normal_scores(covariates))))
         small = len(self._builders) * declared.nobs <= _KEPT_CELLS

@@ -98,7 +98,7 @@ def _declared(nuisance: Nuisance, smooth: NDArray) -> Independent:
     check_memory(40 * n * count, "The regression on the design", remedy)
     terms = np.vstack([np.ones((1, n)), smooth, linear, *map(indicators, factors)])
     basis = Basis(terms[:0], absorbed).extended(terms)
-    if basis.df_resid < MIN_DF:
+    if basis.df_resid < MIN_DF and not nuisance.swapped:
         raise ValueError(
             f"The design has {n - basis.df_resid:,} terms, so it needs at least "
             f"{n - basis.df_resid + MIN_DF:,} rows; there are {n:,}."
@@ -116,7 +116,8 @@ def _selection(nuisance: Nuisance, covariates: NDArray, trend: NDArray, basis: B
     clocks = [steps for steps in found if steps is not None and steps.max() < 20 * len(steps)]
     # The process needs independent rows, so for others its leading terms are candidates.
     with_surface = nuisance.units is not None
-    return Selection(covariates, trend, clocks, nuisance.strata, with_surface, basis)
+    factors = list(map(crossed, nuisance.factors if len(trend) else ()))
+    return Selection(covariates, trend, clocks, nuisance.strata, factors, with_surface, basis)
 
 
 def _learned(scaled: list[Scaled], covariates: NDArray, nuisance: Nuisance) -> NDArray:
@@ -126,6 +127,7 @@ def _learned(scaled: list[Scaled], covariates: NDArray, nuisance: Nuisance) -> N
     units = np.arange(n) if nuisance.units is None else nuisance.units
     scores = (unit_rows(normal_scores(side.values.T)) for side in scaled)
     targets = np.vstack([at_most(rows, _MOST_INDICES) for rows in scores])
+    targets -= targets.min() - 1  # some regressors take only positive ones
     labels = (indicators(f) for f in map(crossed, nuisance.factors) if f.max() < _MOST_DENSE_LEVELS)
     known = np.vstack([covariates, *labels])
     return _standardised(tuple(learned.predictions(nuisance.regressor, known, targets, units)), n)

@@ -84,6 +84,18 @@ class Adjustment:
         other.sides = {"x": self.sides["y"], "y": self.sides["x"]}
         return other
 
+    def separable(self) -> "Adjustment":
+        """For a test of one part. Where both sides vary within clusters, one's level times the
+        time would carry what lies between clusters into the part within them."""
+        other = copy.copy(self)
+        other.times = self.times[: int(self.timed_role()[1])]
+        return other
+
+    def sign(self, part: str) -> int:
+        """Of the trend in that part of the variation; 0 unless each side is a single column."""
+        x, y = (self._part(side.winsorised(), part) for side in self.sides.values())
+        return int(np.sign(np.vdot(x, y))) if len(x) == len(y) == 1 else 0
+
     def timed_role(self) -> tuple[str, bool]:
         """The side to multiply by time, which varies less within clusters; and whether it does not
         vary there at all, as the arm of a trial does not."""

@@ -21,7 +21,7 @@ from .plan import Plan
 MIN_ARRANGEMENTS = 100  # five clusters, which can reach p = 0.01
 MIN_TO_FLIP = 8  # clusters, which can too
 _MOST_SWAPPED_CELLS = 100_000  # of x and y; a swap forms every product anew, as a sign does not
-_FEWEST_TO_SEARCH = 24  # clusters, since those that are held out trade places only among themselves
+_MANY_CLUSTERS = 24  # whose arrangements suffice, even those of a third that a search holds out
 _CLUSTERS_A_STRATUM = 4  # from which each stratum has its own effects of the occasions
 _PLAINLY = 4.0  # a z-score
 _USE_STRATA = "To test for dependence within the groups, pass them as strata="
@@ -30,8 +30,8 @@ _USE_STRATA = "To test for dependence within the groups, pass them as strata="
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     if (clusters := sample.labels.get("clusters")) is None:
         return plan
-    groups, timed = Groups(clusters), "time" in sample.blocks
-    if len(groups) == sample.nobs and not timed:  # then rows are independent
+    groups, timed = Groups(clusters), "time" in sample.roster
+    if len(groups) == sample.nobs and "time" not in sample.blocks:  # then rows are independent
         return replace(plan, design=f"{len(groups):,} whole clusters of one row")
     times = sample.roster["time"][sample.origin] if timed else None
     if times is not None and (sample.model or is_tested(plan, times)):
@@ -44,12 +44,14 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
             f"There are too few clusters: {len(groups)}. At least 5 are needed that can be swapped "
             f"within strata, or else {MIN_TO_FLIP}, as with given=. {_USE_STRATA}."
         )
-    plan = _described(plan, len(groups), times is not None)
+    plan = _described(plan, len(groups), timed, times is not None)
     if not timed and not sample.model:
         plan = replace(
             plan, notes=plan.notes + _position_notes(plan, groups, sample.places("clusters"))
         )
-    ordered = times is not None and sample["time"].layout.encodings[0].has_order
+    ordered = times is not None and (
+        "time" not in sample.blocks or sample["time"].layout.encodings[0].has_order
+    )
     if swappable:
         occasions = np.zeros(sample.nobs) if times is None else times
         shared = _on_shared_occasions(clusters, occasions, plan.strata)
@@ -63,7 +65,8 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
 
 
 class WholeClusters:
-    """Swaps clusters of one size within pools, row for row in order of occasion."""
+    """Swaps clusters of one size within pools, row for row in order of occasion. Few clusters have
+    few arrangements, so their rows of one occasion trade places too."""
 
     def __init__(
         self, clusters: NDArray, pools: NDArray, occasions: NDArray, turns: NDArray | None = None
@@ -74,21 +77,26 @@ class WholeClusters:
         sizes = np.bincount(clusters)
         self._starts = np.cumsum(sizes) - sizes
         self._places = np.argsort(self._rows) - self._starts[clusters]
+        few = len(pools) < _MANY_CLUSTERS
+        self._shuffles = WithinGroups(crossed(clusters, occasions), len(clusters)) if few else None
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray:
         donors = self._swaps.draw(rng, size).take(self.units, axis=1)
-        return self._rows[self._starts[donors] + self._places]
+        orders = self._rows[self._starts[donors] + self._places]
+        if self._shuffles is None:
+            return orders
+        return np.take_along_axis(self._shuffles.draw(rng, size), orders, axis=1)
 
 
-def _described(plan: Plan, count: int, by_occasion: bool) -> Plan:
-    order = "apart from the occasion" if by_occasion else "whose rows have no order"
+def _described(plan: Plan, count: int, timed: bool, by_occasion: bool) -> Plan:
+    order = ", apart from the occasion" * by_occasion + ", whose rows have no order" * (not timed)
     return replace(
         plan,
         design=f"{count:,} whole clusters"
         + f" {plan.design}" * (plan.strata is not None)
         + ", adjusted for occasion" * by_occasion,
-        hypothesis=f"x and y are independent, within and between independent clusters, {order}",
-        proviso=f"{plan.proviso}, within and between independent clusters, {order}",
+        hypothesis=f"x and y are independent, within and between independent clusters{order}",
+        proviso=f"{plan.proviso}, within and between independent clusters{order}",
     )
 
 
@@ -123,7 +131,7 @@ def _swap(plan: Plan, clusters: NDArray, occasions: NDArray, rows: NDArray, orde
     groups, width = Groups(clusters), max(plan.x.shape[1], plan.y.shape[1])
     pools, turns = _homes(groups, plan.strata), None
     assert pools is not None
-    if width > 1 and len(groups) >= _FEWEST_TO_SEARCH:
+    if width > 1 and len(groups) >= _MANY_CLUSTERS:
         turns, parts = clusters, np.zeros(len(groups))
         for number, part in enumerate(split_rows(turns, width), 1):
             parts[clusters[part]] = number
@@ -152,6 +160,8 @@ def _on_shared_occasions(clusters: NDArray, occasions: NDArray, strata: NDArray 
 
 def _position_notes(plan: Plan, clusters: Groups, places: NDArray) -> tuple[str, ...]:
     """Whether both sides rise or fall along the rows of a cluster, as they were given."""
+    if is_tested(plan, places):
+        return ()
     position = unit_rows((places - clusters.means(places))[None])[0]
     for side in plan.x, plan.y:
         scores = normal_scores(side.T)

@@ -42,11 +42,8 @@ class Pasts(NamedTuple):
             periods, harmonics = calendar(plan, sample.roster["time"][self.origin])
         nuisance = Nuisance(
             factors=tuple(periods),
-            linear=(
-                self.steps,
-                *self.cycles,
-                *harmonics,
-            ),  # a curve would let x's future into its residuals
+            # A curve of time would let x's future into its residuals.
+            linear=(self.steps, *self.cycles, *harmonics),
             covariates=tuple(self.known.T),
             regressor=settings.regressor,
             units=time_blocks(self.steps),
@@ -87,15 +84,29 @@ def with_pasts(sample: Sample, lags: int | None) -> tuple[Sample, Pasts]:
         *(x[e] for e in earlier[lags:][:extra]),
     ]
     names = tuple(f"{name} (lag {h + 1})" for h in range(lags) for name in sample["x"].names)
-    past = Block.of(np.hstack([x[e] for e in earlier[:lags]]), Layout.of_numbers("x", names))
+    tested = [x[e] for e in earlier[:lags]]
+    if extra:
+        tested = [_news(now, x[e]) for now, e in zip(tested, earlier[1:], strict=False)]
+    past = Block.of(np.hstack(tested), Layout.of_numbers("x", names))
+    present = replace(sample["y"], values=_news(y[rows], y[earlier[0]]))
     sample = sample.take(rows)
-    sample = replace(
-        sample, blocks=sample.blocks | {"x": past if names else sample["x"]}, n_copies=0
-    )
+    blocks = {"x": past if names else sample["x"], "y": present}
+    sample = replace(sample, blocks=sample.blocks | blocks, n_copies=0)
     words = f"time series; {lags} lag(s) of x, given {own} of y"
     return sample, Pasts(
         sample.origin, steps[rows] - steps[rows[0]], cycles[:, rows], np.hstack(known), words
     )
+
+
+def _news(now: NDArray, before: NDArray) -> NDArray:
+    """Each column's changes, if those vary less than it does. Given the past that asks the same
+    question, and no feature of a change wanders as that of a level does."""
+    unit = np.abs(now).max(axis=0, initial=1e-300)
+    changes = now / unit - before / unit
+    persistent = changes.std(axis=0) < (now / unit).std(axis=0)
+    step = np.abs(changes).max(axis=0, initial=1e-300)
+    changes = (changes / step).round(9) * step  # lest rounding break their ties
+    return np.where(persistent, changes * unit, now)
 
 
 def _with_history(steps: NDArray, depth: int) -> tuple[NDArray, NDArray]:
@@ -123,7 +134,8 @@ def _choose_orders(
     x_order, x_past = _own_order(x, trend, rows, earlier)
     y_order, y_past = _own_order(y, trend, rows, earlier)
     shocks = x_past.residuals(x[:, rows]), y_past.residuals(y[:, rows])
-    extra = _stambaugh_bias(trend.residuals(x[:, rows]), *shocks) > _MOST_BIAS
+    levels = trend.residuals(x[:, rows]), trend.residuals(y[:, rows])
+    extra = _bias_of_persistence(levels, shocks) > _MOST_BIAS
     return max(x_order, y_order), _reach(x, shocks[1], y_past, earlier), extra
 
 
@@ -155,10 +167,17 @@ def _reach(x: NDArray, y_shocks: NDArray, basis: Basis, earlier: NDArray) -> int
     return reach
 
 
-def _stambaugh_bias(x: NDArray, x_shocks: NDArray, y_shocks: NDArray) -> float:
-    """In standard errors. A persistent x whose shocks go with y's seems to predict y, as much as
-    its own autoregression is biased. One more lag of x, as Toda and Yamamoto add, removes that."""
-    forgetting = (np.vecdot(x_shocks, x_shocks) / (np.vecdot(x, x) + 1e-9)).clip(1e-9, 1)  # 1 - ρ²
-    own_bias = (2 + 4 * np.sqrt(1 - forgetting)) / np.sqrt(x.shape[1] * forgetting)
-    correlations = unit_rows(x_shocks.copy()) @ unit_rows(y_shocks.copy()).T / x.shape[1]
-    return float(np.abs(correlations * own_bias[:, None]).max())
+def _bias_of_persistence(levels: tuple[NDArray, NDArray], shocks: tuple[NDArray, NDArray]) -> float:
+    """In standard errors. A persistent series's autoregression is biased, which makes x seem to
+    predict y: by x's bias if their shocks go together (Stambaugh), and by y's if their levels do,
+    as those of two walks do by chance. One more lag of x, as Toda and Yamamoto add, removes both."""
+    n = levels[0].shape[1]
+    x_new, y_new = (  # 1 - ρ²
+        (np.vecdot(new, new) / (np.vecdot(level, level) + 1e-9)).clip(1e-9, 1)
+        for level, new in zip(levels, shocks, strict=True)
+    )
+    x_bias, y_bias = ((2 + 4 * np.sqrt(1 - new)) / np.sqrt(n * new) for new in (x_new, y_new))
+    of_shocks = np.abs(unit_rows(shocks[0].copy()) @ unit_rows(shocks[1].copy()).T) / n
+    both = np.sqrt(np.outer(1 - x_new, 1 - y_new))
+    of_levels = np.sqrt((1 + both) / (n * (1 - both)))
+    return float(np.maximum(of_shocks * x_bias[:, None], of_levels * y_bias).max())

@@ -17,12 +17,12 @@ from ..inputs.sample import Sample
 from .occasions import are_shared, calendar, is_tested
 from .plan import Plan
 
-_MIN_ROWS = 20
+_MIN_ROWS = 12
 _MANY_SERIES = 20  # from which whole series are the units, whatever their autocorrelation
 _FEWEST_BLOCKS = 10
 _FEWEST_PAIRS = 10  # at a lag
 _DATED = (
-    "The index holds dates, so x and y were tested as time series. If the rows are independent, "
+    "The index holds dates, so x and y count as time series. If the rows are independent, "
     "time_series=False gives the exact test."
 )
 
@@ -30,25 +30,35 @@ _DATED = (
 def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     lags = settings.lags or ()
     clustered = "clusters" in sample.labels
-    announced = settings.time_series or "time" in sample.blocks
-    if lags and (clustered or not announced):
+    announced, timed = settings.time_series or "time" in sample.blocks, "time" in sample.roster
+    if lags and (clustered or not (announced or timed)):
         raise ValueError("lags needs time_series=True, and no clusters.")
     if clustered or plan.constant:
         return plan
     if settings.time_series is False and announced:
         raise ValueError("time= needs clusters=, or a time series; leave time_series unset.")
-    if not announced and ("time" not in sample.roster or sample.nobs < _MIN_ROWS):
+    if not (announced or timed):
         return plan
+    if sample.nobs < _MIN_ROWS:
+        raise ValueError(
+            f"A time series needs at least {_MIN_ROWS} rows; there are {sample.nobs}."
+            + f" {_DATED}" * (not announced)
+        )
     order, steps = time_order(sample, plan.strata)
     plan = plan.take(order)
     _check_length(plan.strata, len(order), lags)
     nuisance, adjusted = _nuisance(plan, sample, order, steps, settings.shortest_block)
     within = "" if plan.strata is None else f", {plan.design}"
+    apart = (
+        "trends and seasons"
+        if "trend" in adjusted or sample.model
+        else "what each occasion does to all series"
+    )
     return replace(
         plan,
         design=f"time series{within}, adjusted for {adjusted}",
-        hypothesis="x and y are independent series, apart from their trends and seasons",
-        proviso=f"{plan.proviso}, apart from trends and seasons",
+        hypothesis=f"x and y are independent series, apart from {apart}",
+        proviso=f"{plan.proviso}, apart from {apart}",
         notes=plan.notes + (() if announced else (_DATED,)),
         nuisance=nuisance,
         lags=lags,
@@ -95,14 +105,12 @@ def _nuisance(
     nuisance = Nuisance(factors=factors, places=places, units=own_blocks)
     if sample.model:  # a trend that the model lacks is a fault of the model
         return nuisance, "autocorrelation"
-    if are_shared(steps) and is_tested(plan, steps):  # then rows of one time share their shocks
-        nuisance = replace(nuisance, units=blocks)
+    nuisance = replace(nuisance, trend=steps)
+    if are_shared(steps) and (series is None or is_tested(plan, steps)):
+        nuisance = replace(nuisance, units=blocks)  # since rows of one time share their shocks
     elif are_shared(steps) and "time" in sample.roster:
-        units = crossed(np.arange(len(steps))) if series is None else own_blocks
-        return replace(
-            nuisance, factors=(*factors, steps), units=units
-        ), "occasions and autocorrelation"
-    nuisance = replace(nuisance, trend=steps, steps=steps)
+        return replace(nuisance, factors=(*factors, steps)), "occasions and autocorrelation"
+    nuisance = replace(nuisance, steps=steps)
     if not sample.dated:
         return nuisance, "trend and autocorrelation"
     periods, harmonics = calendar(plan, sample.roster["time"][sample.origin[order]])
@@ -111,8 +119,6 @@ def _nuisance(
 
 
 def _check_length(series: NDArray | None, n: int, lags: tuple[int, ...]) -> None:
-    if n < _MIN_ROWS:
-        raise ValueError(f"A time series needs at least {_MIN_ROWS} rows; there are {n}.")
     longest = n if series is None else np.bincount(series).max()
     if (reach := max(map(abs, lags), default=0)) > longest // 4:
         raise ValueError(f"lags may reach a quarter of the series, {longest // 4}; got {reach}.")

@@ -11,9 +11,12 @@ from .columns import DATE_KINDS, as_numbers
 
 _TIMES = *DATE_KINDS, "timedelta64", "timedelta"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_YEAR = r"(?:1[89]|20)\d\d"
+_PART = rf"(?:[QMW]\d\d?|{_MONTH})"  # of a year
 _DATE = re.compile(
-    rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:19|20)\d\d(?:[-/](?:0\d|1[0-2])|[- ]?Q[1-4])"
-    rf"|(?:\d\d?[- ])?{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}})(?:[ T]\d\d?:.*)?",
+    rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|{_YEAR}(?:0[1-9]|1[0-2])[0-3]\d"
+    rf"|{_YEAR}(?:[-/](?:0\d|1[0-2])|[- ]?{_PART})|(?:(?:0\d|1[0-2])/|Q[1-4][- ]){_YEAR}"
+    rf"|(?:\d\d?[- ])?{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}})(?:[ T]\d\d?:.*|/{_YEAR}-.*)?",
     re.IGNORECASE,
 )
 _UNEVEN = 0.2  # of a step, by which months or a change of the clocks may miss the grid
@@ -24,7 +27,10 @@ _OR_ELSE = "If the rows are independent, pass time_series=False."
 
 def index_dates(index: pd.Index, used: NDArray) -> NDArray | None:
     """As days, or None if it holds no dates. The rows that are `used` must all have one."""
-    if isinstance(index, pd.MultiIndex) or index.dtype.kind in "biuf":
+    if isinstance(index, pd.MultiIndex):
+        levels = (index_dates(index.get_level_values(j), used) for j in range(index.nlevels))
+        return next((days for days in levels if days is not None), None)
+    if (index := getattr(index, "left", index)).dtype.kind in "biuf":
         return None
     labels = pd.Series(np.asarray(index) if index.dtype == "category" else index)
     kind = infer_dtype(labels.dropna())
@@ -45,6 +51,15 @@ def index_dates(index: pd.Index, used: NDArray) -> NDArray | None:
             f"be put in order of time. Fill those in, or leave their rows out. {_OR_ELSE}"
         )
     return days
+
+
+def check_panel(index: pd.Index, days: NDArray) -> None:
+    """For an index of dates whose rows have no other labels."""
+    if index.nlevels > 1 and len(np.unique(days)) < len(days):
+        raise ValueError(
+            "The index is that of a panel, with dates in one level. Pass its units as clusters=, or "
+            f"as strata= if each is a long series. {_OR_ELSE}"
+        )
 
 
 def count_steps(times: NDArray) -> NDArray:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..kernels.signatures import reorder_table
 from .checks import check_choice
 from .columns import Encoding
-from .dates import index_dates
+from .dates import check_panel, index_dates
 from .labels import Groups, group_codes, read_labels
 from .tables import Layout, Table, read_table
 
@@ -183,6 +183,8 @@ def read_sample(
         )
     elif by_index and index is not None and (dates := index_dates(index, complete)) is not None:
         roster["time"], dated = dates, index.dtype.kind != "m"
+        if not groups:
+            check_panel(index, dates)
     return Sample(blocks, codes, roster, np.flatnonzero(complete), total, dated)
 
 

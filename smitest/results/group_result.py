@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..nulls.multiplicity import holm
 from ..runtime.caches import lazy
+from ..statistics.adaptive.views import VARYING
 from .independence_result import NAMING_LEVEL, IndependenceResult
 from .wording import probability, share
 
@@ -84,7 +85,8 @@ class GroupResult(IndependenceResult):
         if (main := self._main) is None:
             return [f"No single kind of difference stands out at the {NAMING_LEVEL} level."]
         columns = f", most in {', '.join(main.x_columns)}" * bool(main.x_columns)
-        return [f"Main finding: the groups differ in {main.component}{columns}."]
+        how = "by an amount that varies" if main.component == VARYING else f"in {main.component}"
+        return [f"Main finding: the groups differ {how}{columns}."]
 
 
 def _row(result: IndependenceResult | str) -> dict[str, Any]:
