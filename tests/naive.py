@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-from scipy.interpolate import BSpline
 from scipy.special import digamma, log_ndtr
 from scipy.stats import norm, rankdata
 
@@ -256,46 +255,11 @@ def induced_order(rows, order):
     return [list(rows).index(next_inside(row)) for row in rows]
 
 
-def spline_gains(places, intervals, targets, ridge):
-    """The sum of squares that a ridge regression on cubic B-splines explains in each target."""
-    knots = np.arange(-3, intervals + 4) / intervals
-    design = 6 * BSpline.design_matrix(places, knots, 3).toarray()
-    sums = design.T @ targets
-    weights = np.linalg.solve(design.T @ design + ridge * np.eye(intervals + 3), sums)
-    return np.sum(sums * weights, axis=0)
-
-
-def twist(direction, columns, targets, frequency):
-    """One damped step up the squared products of a sine with the targets, along the sphere."""
-
-    def worth(turned):
-        return np.square(
-            targets @ np.sin(frequency * (turned / np.linalg.norm(turned)) @ columns)
-        ).sum()
-
-    unit = direction / np.linalg.norm(direction)
-    slopes = np.array([worth(unit + h) - worth(unit - h) for h in 1e-6 * np.eye(len(unit))]) / 4e-6
-    return unit + slopes / max(4 * worth(unit), 2 * np.linalg.norm(slopes))
-
-
 def odd_step(direction, white, frequency):
     unit = direction / np.linalg.norm(direction)
     phases = frequency * unit @ white
     turned = (white * np.sin(phases)).mean(axis=1) - frequency * np.cos(phases).mean() * unit
     return turned / np.linalg.norm(turned)
-
-
-def contrasts(values, widths):
-    def gain(cut, width):
-        fits = width < cut <= len(values) - width
-        return (
-            fits
-            * (values[cut - width : cut].sum() - values[cut : cut + width].sum()) ** 2
-            / width
-            / 2
-        )
-
-    return [max(gain(cut, width) for width in widths) for cut in range(1, len(values))]
 
 
 def unit_products(a, b, units):
@@ -322,24 +286,63 @@ def group_scores(x_gains, y_gains, ranks, free):
     return np.maximum(alone, together) - 0.7 * np.log(ranks), surprise(np.minimum(x, y), ranks)
 
 
-def flipped_products(x, y, design, clusters):
-    """For single features: the residuals' product, and each cluster's corrected term."""
-    hat = design @ np.linalg.pinv(design)
-    x, y = x - hat @ x, y - hat @ y
-    terms = []
-    for rows in (np.flatnonzero(clusters == c) for c in range(clusters.max() + 1)):
-        block = hat[np.ix_(rows, rows)]
-        between = block.sum() / len(rows)
-        within = (block.trace() - between) / max(len(rows) - 1, 1)
-        a, b = x[rows], y[rows]
-        of_means = len(rows) * a.mean() * b.mean()
-        shares = np.sqrt(1 - np.minimum([between, within], 0.9))
-        terms.append(of_means / shares[0] + (a @ b - of_means) / shares[1])
-    expected = 0.85 * x**2 @ hat @ y**2
-    return x @ y, np.array(terms) * np.sqrt(max(expected / (x**2 @ y**2), 1))
-
-
 def gamma_surprises(z, skews):
     excess = np.maximum(skews * z / 2, -0.999)
     root = np.sign(z) * np.sqrt(8 * np.abs(excess - np.log1p(excess))) / skews
     return -log_ndtr(-root - np.minimum(skews, 3) / 6)
+
+
+def swapped_squares(x, y, clusters, order):
+    terms = np.array([(x * y[order])[clusters == c].sum(axis=0) for c in np.unique(clusters)])
+    return terms.sum(axis=0) ** 2 / (np.square(terms).sum(axis=0) + 1e-10)
+
+
+def prediction_errors(row, places, most_order):
+    """By Burg's method, with each order's filter written out by Levinson's recursion."""
+    n, filters, shares = len(row), [np.ones(1)], [1.0]
+
+    def forward(t, order):
+        return filters[order] @ row[t - order : t + 1][::-1]
+
+    def backward(t, order):
+        return filters[order] @ row[t - order : t + 1]
+
+    for order in range(most_order):
+        times = np.flatnonzero(places > order)
+        f = np.array([forward(t, order) for t in times])
+        b = np.array([backward(t - 1, order) for t in times])
+        reflection = 2 * f @ b / (f @ f + b @ b + 1e-300)
+        longer = np.append(filters[-1], 0)
+        filters.append(longer - reflection * longer[::-1])
+        shares.append(shares[-1] * max(1 - reflection**2, 1e-12))
+    best = np.argmin(np.log(shares) + 2 * np.log(np.log(n)) / n * np.arange(most_order + 1))
+    orders = np.minimum(places, best)
+    return [forward(t, k) * np.sqrt(shares[best] / shares[k]) for t, k in enumerate(orders)]
+
+
+def hat(design):
+    """The projection on the span of its columns."""
+    return design @ np.linalg.pinv(design, 1e-9)
+
+
+def generalised_residuals(values, design, covariance):
+    """Of generalised least squares, times the covariance's inverse symmetric root."""
+    inverse = np.linalg.inv(covariance)
+    slopes = np.linalg.pinv(design.T @ inverse @ design, 1e-11) @ design.T @ inverse @ values
+    variances, vectors = np.linalg.eigh(covariance)
+    return vectors / np.sqrt(variances) @ vectors.T @ (values - design @ slopes)
+
+
+def normal_deviance(residuals, covariance):
+    """-2 log likelihood, up to a constant, at the best multiple of the covariance."""
+    squares = residuals @ np.linalg.solve(covariance, residuals)
+    return len(residuals) * np.log(squares) + np.linalg.slogdet(covariance)[1]
+
+
+def cross_covariance_scores(x, y, x_variances, y_variances, shapes):
+    """The scores and the information, at 0, of the sizes of shapes of two normal vectors' covariance."""
+    both, zero = np.append(x, y), np.zeros((len(x), len(x)))
+    inverse = np.diag(1 / np.append(x_variances, y_variances))
+    slopes = [inverse @ np.block([[zero, np.diag(s)], [np.diag(s), zero]]) for s in shapes]
+    scores = [(both @ slope @ inverse @ both - slope.trace()) / 2 for slope in slopes]
+    return scores, [[np.trace(a @ b) / 2 for b in slopes] for a in slopes]

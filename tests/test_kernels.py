@@ -6,23 +6,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.interpolate import BSpline
+from scipy.signal import lfilter
 from scipy.stats import chisquare, rankdata
 
-from smitest.designs.regression.spline_terms import cubic_splines, explained
 from smitest.estimators import measures
 from smitest.estimators.neighbours import kl, ksg, ksg_information
 from smitest.estimators.search import climbing
 from smitest.estimators.search.space import Space
 from smitest.estimators.slices import SortedSlices
 from smitest.inputs.canonical import signatures
-from smitest.inputs.labels import crossed
+from smitest.inputs.labels import Groups, crossed
 from smitest.inputs.ranking import min_ranks, sort_columns, untie
 from smitest.inputs.scaling import rescale
-from smitest.kernels import cells, evidence, scanning, sines, splines
+from smitest.kernels import cells, evidence, scanning, sines
+from smitest.kernels.autoregression import prediction_errors
 from smitest.kernels.distances import distance_products
-from smitest.kernels.flipping import unit_products
-from smitest.kernels.jumps import sharpest_jump
+from smitest.kernels.flipping import swapped_squares, unit_products
 from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.rows import padded
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
@@ -166,27 +165,6 @@ def test_ksg_counts_do_not_overflow_past_65535_rows(rng):
     assert found[0] == pytest.approx(expected, abs=1e-7)
 
 
-@given(generators, any_law, st.integers(30, 200), st.integers(1, 40), st.integers(1, 5))
-def test_spline_gains(rng, law, n, intervals, width):
-    places, targets = LAWS[law](rng, (2, n)), rng.standard_normal((n, width))
-    places = (places - places.min()) / np.ptp(places)
-    gains, ranks = explained(places, np.array([1, 4 * intervals]), 3, targets.T)
-    for row, level, count in (0, 0, 1), (1, 0, 4 * intervals), (1, 2, intervals):
-        expected = naive.spline_gains(places[row], count, targets, splines.RIDGE)
-        assert_allclose(gains[row, level], expected, 1e-5)
-        assert 1 <= ranks[row, level] <= count + 3
-
-
-@given(generators, st.integers(20, 90), st.integers(2, 5), st.integers(1, 3))
-def test_twists(rng, n, d, count):
-    columns, targets = rng.standard_t(4, (d, n)), rng.standard_normal((count, n))
-    expected = found = rng.standard_normal((2, d))
-    for _ in range(2):
-        expected = [naive.twist(row, columns, targets, sines.TWIST) for row in expected]
-    sines.climb_twists(padded(columns), padded(targets), 2, found)
-    assert_allclose(found, expected, atol=2e-3)
-
-
 @given(generators, st.integers(20, 90), st.integers(1, 5))
 def test_odd_directions(rng, n, d):
     white, found, means = rng.uniform(-2, 2, (d, n)), rng.standard_normal((2, d)), np.empty(2)
@@ -218,14 +196,36 @@ def test_flipped_squares(rng, n, count, resamples):
     assert_allclose(np.sqrt(found), np.abs(terms @ naive.signs(words, n).T), atol=1e-4)
 
 
-@given(generators, st.integers(1, 40))
-def test_spline_values(rng, intervals):
-    places, knots = np.append(rng.random(30), [0, 1]), np.arange(-3, intervals + 4) / intervals
-    curves = BSpline(knots, 6 * np.eye(intervals + 3), 3)
-    for slopes in False, True:
-        assert_allclose(
-            cubic_splines(places, intervals, slopes).T, curves(places, slopes), atol=1e-9
-        )
+@given(generators, st.integers(1, 90), st.integers(1, 40), st.integers(1, 12))
+def test_swapped_squares(rng, n, count, most_clusters):
+    x, y = rng.standard_normal((2, n, count), np.float32)
+    clusters, orders = Groups(crossed(rng.integers(most_clusters, size=n))), some_orders(rng, n)
+    out = np.empty((count, 3), np.float32)
+    swapped_squares(x, y, clusters.rows, clusters.edges, orders, out)
+    expected = [naive.swapped_squares(x.astype(float), y, clusters.codes, o) for o in orders]
+    assert_allclose(out.T, expected, 1e-3, 1e-4)
+
+
+@given(
+    generators,
+    st.lists(st.integers(1, 60), max_size=4),
+    st.integers(1, 8),
+    st.sampled_from([(1,), (1, -0.7), (1, -1), (1, -1.2, 0.6), (1, 0, 0, 0, -0.8)]),
+)
+def test_prediction_errors(rng, lengths, most_order, memory):
+    places = np.concatenate([np.arange(n, dtype=np.int32) for n in (*lengths, 20)])
+    rows = lfilter([1], memory, rng.standard_normal((3, len(places))))
+    rows[2] = 0
+    expected = [naive.prediction_errors(row, places, most_order) for row in rows]
+    prediction_errors(places, most_order, rows)
+    assert_allclose(rows, expected, atol=1e-8)
+
+
+def test_prediction_errors_are_an_autoregression_s_shocks(rng):
+    shocks = rng.standard_normal((1, 5000))
+    rows = lfilter([1], [1, -1.2, 0.6], shocks)
+    prediction_errors(np.arange(5000, dtype=np.int32), 10, rows)
+    assert np.std(rows - shocks) < 0.06
 
 
 @given(generators, st.integers(1, 5), st.integers(1, 5), st.integers(3, 500))
@@ -312,17 +312,6 @@ def test_signatures(rng, n, d):
     expected = rows, np.mean(places * (places + rows[:, None]), axis=0)
     for found, wanted in zip(signatures(values * 1e300), expected, strict=True):
         assert_allclose(found, wanted, atol=1e-9)
-
-
-@given(generators, st.integers(20, 90), st.integers(1, 3))
-def test_sharpest_jump(rng, n, count):
-    targets = rng.standard_normal((count, n))
-    order = rng.permutation(n)
-    cuts = rng.random(n - 1) < 0.7
-    sharpest_jump.alone(targets, order, cuts, np.array([2, 5]), out := np.empty(count + 1))
-    gains = np.array([naive.contrasts(row[order], (2, 5)) for row in targets])
-    place = np.argmax(gains.sum(axis=0) * cuts)
-    assert_allclose(out, [*gains[:, place], place])
 
 
 @given(generators, st.integers(1, 70), st.sampled_from([1e-3, 1, 30, 1e6]))
