@@ -12,10 +12,9 @@ from sklearn.datasets import load_diabetes
 import smitest
 from smitest import compare, conditional_smi_test, dcor_test, granger_test, hsic_test, smi_test
 from smitest.designs.clusters import WholeClusters
-from smitest.designs.memory import block_length
-from smitest.designs.occasions import count_steps
-from smitest.designs.series import CircularBlocks
+from smitest.designs.series import time_blocks
 from smitest.inputs.columns import as_numbers
+from smitest.inputs.dates import count_steps
 from smitest.resampling.schemes import WithinGroups
 
 QUICK = {"n_resamples": 99, "rng": 0}
@@ -72,11 +71,13 @@ def test_clusters_move_whole_and_by_occasion(rng):
 def test_time_aligns_rows_in_any_order(pair, rng):
     shuffled = rng.permutation(200)
     x, y = (side + 3 * VISIT for side in pair)
-    ordered = dcor_test(x, y, clusters=SUBJECT, **QUICK)
-    labels = np.array(["screening", "day 1", "week 2", "week 10", "end"])[VISIT[shuffled]]
-    found = dcor_test(x[shuffled], y[shuffled], clusters=SUBJECT[shuffled], time=labels, **QUICK)
-    assert found.exact
-    assert found.statistic == pytest.approx(ordered.statistic)
+    for time in VISIT, np.array(["screening", "day 1", "week 2", "week 10", "end"])[VISIT]:
+        ordered, found = (
+            dcor_test(x[rows], y[rows], clusters=SUBJECT[rows], time=time[rows], **QUICK)
+            for rows in (slice(None), shuffled)
+        )
+        assert found.exact
+        assert found.statistic == pytest.approx(ordered.statistic)
 
 
 def test_unequal_clusters_keep_every_row(pair, rng):
@@ -90,11 +91,10 @@ def test_a_few_unequal_clusters_are_cut_and_the_header_says_so(pair):
     assert "180 used, 0 dropped, 20 set aside" in str(found.summary())
 
 
-def test_clusters_that_show_nothing_point_to_strata(pair):
+def test_sorted_rows_and_equal_doses_are_tested_like_any_others(pair):
     for x in VISIT, np.sort(pair[0].reshape(40, 5)).ravel():
-        with pytest.raises(ValueError, match="strata="):
-            smi_test(x, x + pair[1], clusters=SUBJECT)
-        assert smi_test(x, x + pair[1], strata=SUBJECT, **QUICK).pvalue == 0.01
+        for design in "clusters", "strata":
+            assert smi_test(x, x + pair[1], **{design: SUBJECT}, **QUICK).pvalue == 0.01
 
 
 def test_a_side_that_is_constant_within_strata_points_to_clusters(pair):
@@ -102,16 +102,12 @@ def test_a_side_that_is_constant_within_strata_points_to_clusters(pair):
         smi_test(SUBJECT % 2, pair[1], strata=SUBJECT)
 
 
-def test_blocks_keep_neighbours_together(rng):
-    orders = CircularBlocks(None, 103, 20).draw(rng, 50)
-    assert (np.sort(orders) == np.arange(103)).all()
-    assert (np.count_nonzero(np.diff(orders) % 103 != 1, axis=1) <= 4).all()
-
-
-def test_blocks_grow_with_the_autocorrelation(rng):
-    noise = rng.standard_normal((2, 2000, 1))
-    lengths = [block_length(*lfilter([1], [1, -phi], noise, axis=1), None) for phi in (0, 0.7, 0.9)]
-    assert lengths[0] < lengths[1] < lengths[2]
+@pytest.mark.parametrize(
+    ("n", "shortest", "length"),
+    [(20, 1, 2), (200, 1, 3), (7000, 1, 10), (200, 7, 7), (200, 50, 20)],
+)
+def test_blocks_are_runs_that_grow_with_the_series_and_number_at_least_ten(n, shortest, length):
+    assert_array_equal(time_blocks(3 * np.arange(n), shortest), np.arange(n) // length)
 
 
 @pytest.mark.parametrize("frequency", ["D", "B", "W", "MS", "QE", "h"])
@@ -149,8 +145,9 @@ def test_time_passes_over_gaps(rng, how):
 def test_granger_finds_the_direction_and_the_order(rng, test):
     x, noise = rng.standard_normal((2, 303))
     x, y = x[3:], lfilter([1], [1, -0.6], x[:-3] ** 2 + noise[3:])
-    found = granger_test(x, y, test=test, **QUICK)
-    assert (found.pvalue, found.nobs, found.n_dropped) == (0.01, 297, 0)
+    found = granger_test(x, y, test=test, rng=0)
+    assert found.pvalue <= 0.01
+    assert (found.nobs, found.n_dropped) == (297, 0)
     assert "3 lag(s) of x" in found.design
     assert test != "smi" or "carried by x (lag 3)" in str(found.summary())
     assert granger_test(y, x, test=test, **QUICK).pvalue > 0.05
@@ -182,9 +179,12 @@ def test_the_columns_that_carry_a_conditional_link_are_named(rng, width):
     assert (trend.x_columns, trend.y_columns) == (("x[2]",), ("y[0]",))
 
 
-def test_a_discrete_z_is_exact_and_a_mostly_zero_one_is_not(pair, rng):
+def test_a_z_with_ten_rows_a_value_is_exact_and_a_mostly_zero_one_is_not(pair, rng):
     assert conditional_smi_test(*pair, list("abcd") * 50, **QUICK).exact
-    assert conditional_smi_test(*pair, rng.poisson(3, (200, 2)), **QUICK).exact
+    assert conditional_smi_test(*pair, np.arange(200) % 20, **QUICK).exact
+    assert not conditional_smi_test(*pair, np.arange(200) % 21, **QUICK).exact
+    assert conditional_smi_test(*pair, rng.integers(4, size=(200, 2)), **QUICK).exact
+    assert not conditional_smi_test(*pair, rng.poisson(3, (200, 2)), **QUICK).exact
     z = np.maximum(rng.standard_normal(200) - 0.3, 0)
     assert smi_test(pair[0], pair[1] * (z > 0) + rng.random(200), given=z, **QUICK).pvalue == 0.01
 
@@ -246,7 +246,7 @@ def test_the_seed_moves_only_the_resamples(weak_pair):
         ({"clusters": np.arange(200) % 6, "given": VISIT}, "too few clusters"),
         ({"lags": 2}, "time_series=True"),
         ({"lags": 80, "time_series": True}, "quarter"),
-        ({"given": np.random.default_rng(0).random((200, 60))}, "at least 240 rows"),
+        ({"given": np.random.default_rng(0).random((200, 195))}, "at least 204 rows"),
     ],
 )
 def test_faulty_designs(pair, options, message):

@@ -103,7 +103,8 @@ def test_the_null_is_worded_for_groups_under_any_design(rng):
     x, units = rng.standard_normal(120), np.arange(120) // 4
     found = smitest.ksample_test(x, units % 2, clusters=units, n_resamples=9)
     assert found.hypothesis == (
-        "x has the same distribution in all groups, with whole clusters as the independent units"
+        "x has the same distribution in all groups, within and between independent clusters, "
+        "whose rows have no order"
     )
 
 

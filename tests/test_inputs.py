@@ -244,7 +244,7 @@ def test_duplicated_rows_count_once(rng):
     assert not smi_test(*tripled, clusters=np.arange(120) // 3, **QUICK).notes
 
 
-def test_autocorrelated_dated_rows_are_a_time_series(rng):
+def test_dated_rows_are_a_time_series(rng):
     noise = pd.DataFrame(rng.standard_normal((200, 2)), pd.date_range("2020", periods=200))
     x, y = (side for _, side in noise.ewm(alpha=0.3).mean().items())
     found, shuffled = smi_test(x, y, **QUICK), rng.permutation(200)
@@ -252,7 +252,7 @@ def test_autocorrelated_dated_rows_are_a_time_series(rng):
     assert tuple(found) == tuple(smi_test(x, y, time_series=True, **QUICK))
     assert tuple(found) == tuple(smi_test(x.iloc[shuffled], y.iloc[shuffled], **QUICK))
     assert smi_test(x, y, time_series=False, **QUICK).design == "independent rows"
-    assert smi_test(x, noise[1], **QUICK).design == "independent rows"
+    assert smi_test(x, noise[1], **QUICK).design == found.design
 
 
 def test_entropy_of_rounded_data(pair):

@@ -60,7 +60,7 @@ def test_noise_and_repeated_rows_are_no_signal(rng, d):
     x, y = rng.standard_normal((2, 30, d))
     with pytest.warns(UserWarning, match="60 pilot rows are exact duplicates"):
         tripled = power.from_pilot(np.tile(x, (3, 1)), np.tile(y, (3, 1)))
-    assert tripled.doubt == power.from_pilot(x, y).doubt
+    assert tuple(tripled.doubt) == approx(tuple(power.from_pilot(x, y).doubt), rel=1e-9)
 
 
 def test_margins_ties_and_shape_are_kept(rng):

@@ -179,4 +179,4 @@ def test_pc_finds_a_nonlinear_collider_and_chain(rng):
     with pytest.raises(TypeError, match="n_resample"):
         pc(data, indep_test="smi", n_resample=9)
     with pytest.warns(UserWarning, match="stays, untested"):
-        pc(data[:20, :1] + data[:20] / 99, indep_test="smi", show_progress=False)
+        pc(data[:9, :1] + data[:9] / 99, indep_test="smi", show_progress=False)

@@ -108,7 +108,11 @@ def test_the_covariance_sets_the_design(pair):
     assert "29 whole clusters" in residual_test(clustered, **QUICK).design
     serial = model.fit(cov_type="HAC", cov_kwds={"maxlags": 40})
     for series in None, True:
-        assert "blocks of 41 rows" in residual_test(serial, time_series=series, **QUICK).design
+        found = residual_test(serial, time_series=series, **QUICK)
+        assert "time series" in found.design
+        assert "over 10 blocks of time" in found.notes[-1]
+    short = model.fit(cov_type="HAC", cov_kwds={"maxlags": 7})
+    assert "over 25 blocks of time" in residual_test(short, **QUICK).notes[-1]
     crossed = model.fit(cov_type="cluster", cov_kwds={"groups": np.c_[groups, np.arange(200) % 9]})
     with pytest.raises(ValueError, match="clusters="):
         residual_test(crossed)
@@ -131,8 +135,17 @@ def test_other_models_are_refused(pair):
     for message, fit in refusals.items():
         with pytest.raises(ValueError, match=message):
             residual_test(fit)
-    with pytest.raises(ValueError, match="independent responses"):
-        residual_test(poisson.fit(), clusters=np.arange(200) // 10)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("design", [{"clusters": np.arange(400) // 10}, {"time_series": True}])
+def test_generalised_models_of_dependent_rows_get_the_wild_bootstrap(rng, name, design):
+    """The omitted square is one that the test of independent rows always finds."""
+    fit = fitted(name, rng, square=0.8 if name in ("Logit", "Probit") else 0.35)
+    found = residual_test(fit, **design, **QUICK)
+    assert found.pvalue <= 0.05
+    assert not found.exact
+    assert any("wild bootstrap" in note for note in found.notes)
 
 
 def panel(rng, n=120):

@@ -226,10 +226,10 @@ def test_the_search_serves_series_and_residuals(rng, design):
     y = np.sin(3 * x.sum(axis=1) / np.sqrt(8)) + noise[:, 0] * 0.6
     if design == "series":
         found = smitest.smi_test(x, y, time_series=True, rng=0)
-        assert "circular" in found.design
+        assert found.design.startswith("time series")
     else:
         found = smitest.residual_test(sm.OLS(y, sm.add_constant(x)).fit(), rng=0)
-    assert found.statistic > 30
+    assert found.statistic > 2 * found.null_distribution.max()
     assert found.pvalue == 0.001
 
 

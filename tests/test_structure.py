@@ -14,8 +14,9 @@ import smitest
 
 ROOT = Path(smitest.__file__).parent
 LAYERS = [
-    *("runtime", "kernels", "inputs", "estimators", "neural", "resampling", "designs"),
+    *("runtime", "kernels", "inputs", "estimators", "neural", "resampling", "conditional"),
     *(
+        "designs",
         "statistics",
         "nulls",
         "results",
@@ -82,7 +83,11 @@ def test_the_manual_adds_a_statistic_and_a_design_that_reach_every_call(pair, ru
     x, y = pair
     options = {"estimator": "spearman", "twins": np.arange(200) // 2, "rng": 0}
     assert smitest.screen(np.c_[x, y**2], y, **options).design == "within 100 pairs of twins"
-    assert smitest.smi_test(x, y, estimator="spearman", time_series=True, lags=1).pvalue < 0.05
+    assert smitest.smi_test(x, y, estimator="spearman", strata=np.arange(200) % 4).pvalue < 0.05
+    with pytest.raises(
+        ValueError, match="Spearman test cannot be run with this design: time series"
+    ):
+        smitest.smi_test(x, y, estimator="spearman", time_series=True, lags=1)
     study = smitest.power.power_study(pair, nobs=20, tests="spearman", n_trials=10, rng=0)
     assert study.summary_frame()["power"].item() == 1
 
