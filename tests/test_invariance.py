@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeRegressor
 
 import smitest
 from smitest.runtime import caches
@@ -35,7 +36,7 @@ def table(rng, n, widths, law):
     subject, visit = np.divmod(np.arange(n), 4)
     labels = {"site": subject % 3, "subject": subject, "visit": visit, "day": np.arange(n)}
     labels |= {"ward": rng.integers(n // 5, size=n), "arm": rng.choice(list("abc"), n)}
-    return pd.DataFrame(columns | labels)
+    return pd.DataFrame(columns | labels | {"diet": rng.choice(list("uvw"), n)})
 
 
 def side(data, role):
@@ -45,9 +46,12 @@ def side(data, role):
 DESIGNS = {
     "none": lambda d: {},
     "strata": lambda d: {"strata": d.site},
-    "discrete covariates": lambda d: {"given": d[["visit", "arm"]]},
+    "discrete covariates": lambda d: {"given": d[["visit", "diet"]]},
     "covariates": lambda d: {"given": side(d, "z")},
     "strata and covariates": lambda d: {"strata": d.site, "given": side(d, "z")},
+    "regressor": lambda d: {"given": side(d, "z"), "regressor": DecisionTreeRegressor(max_depth=3)},
+    "equal clusters": lambda d: {"clusters": d.subject},
+    "unequal clusters": lambda d: {"clusters": d.ward},
     "visits": lambda d: {"clusters": d.subject, "time": d.visit},
     "unequal clusters with occasions": lambda d: {"clusters": d.ward, "time": d.visit},
     "series": lambda d: {"time": d.day},
@@ -174,7 +178,8 @@ def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
         found = figures(other, "x", "y", {})
     else:
         found = figures(other, "y", "x", DESIGNS[design](other) | QUICK)
-    assert found == pytest.approx(expected, abs=2e-4, nan_ok=True)
+    tolerance = 1e-3 if call == "max_smi" else 2e-4  # its climb in float32 compounds the rounding
+    assert found == pytest.approx(expected, abs=tolerance, nan_ok=True)
 
 
 def test_other_calls_leave_a_result_as_it_was(rng):
