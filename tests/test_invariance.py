@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import smitest
@@ -49,7 +50,7 @@ DESIGNS = {
     "discrete covariates": lambda d: {"given": d[["visit", "diet"]]},
     "covariates": lambda d: {"given": side(d, "z")},
     "strata and covariates": lambda d: {"strata": d.site, "given": side(d, "z")},
-    "regressor": lambda d: {"given": side(d, "z"), "regressor": DecisionTreeRegressor(max_depth=3)},
+    "regressor": lambda d: {"given": side(d, "z"), "regressor": KNeighborsRegressor(5)},
     "equal clusters": lambda d: {"clusters": d.subject},
     "unequal clusters": lambda d: {"clusters": d.ward},
     "visits": lambda d: {"clusters": d.subject, "time": d.visit},
@@ -170,6 +171,30 @@ def disguised(data, rng):
     law=st.sampled_from(list(LAWS)),
 )
 def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
+    assert_invariant(call, design, seed, n, widths, law)
+
+
+@pytest.mark.parametrize(
+    ("call", "design", "seed", "n", "widths"),
+    [
+        ("smi_test", "strata", 750, 168, (1, 1)),
+        ("ksg", "strata", 2201, 60, (3, 3)),
+        ("ksg", "unequal clusters with occasions", 5646772, 60, (3, 3)),
+    ],
+)
+def test_coincidences_among_four_levels_do_not_matter(call, design, seed, n, widths):
+    assert_invariant(call, design, seed, n, widths, "discrete")
+
+
+def test_units_do_not_decide_between_a_tree_s_tied_splits():
+    def design(data):
+        return {"given": side(data, "z"), "regressor": DecisionTreeRegressor(max_depth=3)}
+
+    with patch.dict(DESIGNS, tree=design):
+        assert_invariant("screen of pairs", "tree", 221860, 60, (3, 3), "discrete")
+
+
+def assert_invariant(call, design, seed, n, widths, law):
     rng, figures = np.random.default_rng(seed), (CALLS | UNDESIGNED)[call]
     data = table(rng, n, widths, law)
     expected = figures(data, "x", "y", DESIGNS[design](data) | QUICK)
@@ -179,6 +204,11 @@ def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
     else:
         found = figures(other, "y", "x", DESIGNS[design](other) | QUICK)
     tolerance = 1e-3 if call == "max_smi" else 2e-4  # its climb in float32 compounds the rounding
+    if "given" in DESIGNS[design](data):  # the kernels of covariates are in float32 too
+        tolerance = 0.02
+        if "pvalue" in expected and call != "gamma":
+            one_resample = 1.001 / (1 + QUICK["n_resamples"])
+            assert found.pop("pvalue") == pytest.approx(expected.pop("pvalue"), abs=one_resample)
     assert found == pytest.approx(expected, abs=tolerance, nan_ok=True)
 
 

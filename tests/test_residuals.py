@@ -138,7 +138,7 @@ def test_other_models_are_refused(pair):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("design", [{"clusters": np.arange(400) // 10}, {"time_series": True}])
+@pytest.mark.parametrize("design", [{"clusters": np.arange(400) // 9}, {"time_series": True}])
 def test_generalised_models_of_dependent_rows_get_the_wild_bootstrap(rng, name, design):
     """The omitted square is one that the test of independent rows always finds."""
     fit = fitted(name, rng, square=0.8 if name in ("Logit", "Probit") else 0.35)
