@@ -11,7 +11,6 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.tree import DecisionTreeRegressor
 
 import smitest
 from smitest.runtime import caches
@@ -178,20 +177,13 @@ def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
     ("call", "design", "seed", "n", "widths"),
     [
         ("smi_test", "strata", 750, 168, (1, 1)),
+        ("screen of pairs", "regressor", 221860, 60, (3, 3)),
         ("ksg", "strata", 2201, 60, (3, 3)),
         ("ksg", "unequal clusters with occasions", 5646772, 60, (3, 3)),
     ],
 )
 def test_coincidences_among_four_levels_do_not_matter(call, design, seed, n, widths):
     assert_invariant(call, design, seed, n, widths, "discrete")
-
-
-def test_units_do_not_decide_between_a_tree_s_tied_splits():
-    def design(data):
-        return {"given": side(data, "z"), "regressor": DecisionTreeRegressor(max_depth=3)}
-
-    with patch.dict(DESIGNS, tree=design):
-        assert_invariant("screen of pairs", "tree", 221860, 60, (3, 3), "discrete")
 
 
 def assert_invariant(call, design, seed, n, widths, law):
