@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsRegressor
 
 import smitest
 from smitest.runtime import caches
@@ -35,7 +36,7 @@ def table(rng, n, widths, law):
     subject, visit = np.divmod(np.arange(n), 4)
     labels = {"site": subject % 3, "subject": subject, "visit": visit, "day": np.arange(n)}
     labels |= {"ward": rng.integers(n // 5, size=n), "arm": rng.choice(list("abc"), n)}
-    return pd.DataFrame(columns | labels)
+    return pd.DataFrame(columns | labels | {"diet": rng.choice(list("uvw"), n)})
 
 
 def side(data, role):
@@ -45,9 +46,12 @@ def side(data, role):
 DESIGNS = {
     "none": lambda d: {},
     "strata": lambda d: {"strata": d.site},
-    "discrete covariates": lambda d: {"given": d[["visit", "arm"]]},
+    "discrete covariates": lambda d: {"given": d[["visit", "diet"]]},
     "covariates": lambda d: {"given": side(d, "z")},
     "strata and covariates": lambda d: {"strata": d.site, "given": side(d, "z")},
+    "regressor": lambda d: {"given": side(d, "z"), "regressor": KNeighborsRegressor(5)},
+    "equal clusters": lambda d: {"clusters": d.subject},
+    "unequal clusters": lambda d: {"clusters": d.ward},
     "visits": lambda d: {"clusters": d.subject, "time": d.visit},
     "unequal clusters with occasions": lambda d: {"clusters": d.ward, "time": d.visit},
     "series": lambda d: {"time": d.day},
@@ -166,6 +170,23 @@ def disguised(data, rng):
     law=st.sampled_from(list(LAWS)),
 )
 def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
+    assert_invariant(call, design, seed, n, widths, law)
+
+
+@pytest.mark.parametrize(
+    ("call", "design", "seed", "n", "widths"),
+    [
+        ("smi_test", "strata", 750, 168, (1, 1)),
+        ("screen of pairs", "regressor", 221860, 60, (3, 3)),
+        ("ksg", "strata", 2201, 60, (3, 3)),
+        ("ksg", "unequal clusters with occasions", 5646772, 60, (3, 3)),
+    ],
+)
+def test_coincidences_among_four_levels_do_not_matter(call, design, seed, n, widths):
+    assert_invariant(call, design, seed, n, widths, "discrete")
+
+
+def assert_invariant(call, design, seed, n, widths, law):
     rng, figures = np.random.default_rng(seed), (CALLS | UNDESIGNED)[call]
     data = table(rng, n, widths, law)
     expected = figures(data, "x", "y", DESIGNS[design](data) | QUICK)
@@ -174,7 +195,13 @@ def test_the_same_data_give_the_same_answer(call, design, seed, n, widths, law):
         found = figures(other, "x", "y", {})
     else:
         found = figures(other, "y", "x", DESIGNS[design](other) | QUICK)
-    assert found == pytest.approx(expected, abs=2e-4, nan_ok=True)
+    tolerance = 1e-3 if call == "max_smi" else 2e-4  # its climb in float32 compounds the rounding
+    if "given" in DESIGNS[design](data):  # the kernels of covariates are in float32 too
+        tolerance = 0.02
+        if "pvalue" in expected and call != "gamma":
+            one_resample = 1.001 / (1 + QUICK["n_resamples"])
+            assert found.pop("pvalue") == pytest.approx(expected.pop("pvalue"), abs=one_resample)
+    assert found == pytest.approx(expected, abs=tolerance, nan_ok=True)
 
 
 def test_other_calls_leave_a_result_as_it_was(rng):
