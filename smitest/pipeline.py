@@ -167,11 +167,11 @@ def _with_parts(result: IndependenceResult, method: Method) -> IndependenceResul
         statistic = bind(method, part)
         outcome = Permutation(settings).pvalue(statistic, method.plan, stream(settings.rng, part))
         figure = probability(outcome.pvalue, outcome.pvalue * (1 + _PART_RESAMPLES) <= 1)
-        signs.add(sign := adjustment.sign(part))
-        if outcome.pvalue <= NAMING_LEVEL:
-            shown.append(part)
-            if sign and outcome.adjusted("component", statistic)[:1].sum() <= NAMING_LEVEL:
-                figure += ", rising" if sign > 0 else ", falling"
+        shown += [part] * (outcome.pvalue <= NAMING_LEVEL)
+        trend = outcome.adjusted("component", statistic)[0] if statistic.components else 1
+        if trend <= NAMING_LEVEL and (sign := adjustment.sign(part)):
+            signs.add(sign)
+            figure += ", rising" if sign > 0 else ", falling"
         figures.append(f"{part}: {figure}")
     where = (
         f"The link shows {' and '.join(shown)} clusters"
@@ -179,7 +179,7 @@ def _with_parts(result: IndependenceResult, method: Method) -> IndependenceResul
         else "Neither part shows the link by itself"
     )
     result = replace(result, notes=(f"{where} (p-value {'; '.join(figures)}).", *result.notes))
-    return result if len(signs) == 1 else replace(result, _trend_columns=None)
+    return result if len(signs) < 2 else replace(result, _trend_columns=None)
 
 
 def _bind_to_orders(method: Method) -> Statistic:

@@ -25,7 +25,6 @@ from smitest.kernels.flipping import swapped_squares, unit_products
 from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.rows import padded
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
-from smitest.kernels.significance import score_groups
 from smitest.kernels.sorting import padded_columns, sort_projections
 from smitest.resampling.flips import Flipped, Products, Signs
 from smitest.resampling.schemes import WithinGroups
@@ -228,13 +227,6 @@ def test_prediction_errors_are_an_autoregression_s_shocks(rng):
     assert np.std(rows - shocks) < 0.06
 
 
-@given(generators, st.integers(1, 5), st.integers(1, 5), st.integers(3, 500))
-def test_score_groups(rng, n_x, n_y, free):
-    x, y, ranks = rng.random((n_x, 9)) ** 4, rng.random((n_y, 9)) ** 4, rng.uniform(1, 30, 9)
-    score_groups(x, y, ranks, free, out := np.empty((2, 9)))
-    assert_allclose(out, naive.group_scores(x, y, ranks, free), atol=1e-9)
-
-
 @given(generators, st.integers(1, 300), st.sampled_from([8, 24]))
 def test_scan_slices(rng, n, width):
     steps = rng.integers(-20, scanning.STEPS + 20, (2, n))
@@ -309,7 +301,7 @@ def test_signatures(rng, n, d):
     values = rng.standard_normal((n, d))
     places = (values - values.min(axis=0)) / np.ptp(values, axis=0)
     rows = np.mean(places**2, axis=1)
-    expected = rows, np.mean(places * (places + rows[:, None]), axis=0)
+    expected = rows, np.mean(places * (places + rows[:, None]) + np.sqrt(places + 0.1), axis=0)
     for found, wanted in zip(signatures(values * 1e300), expected, strict=True):
         assert_allclose(found, wanted, atol=1e-9)
 

@@ -52,9 +52,9 @@ def conditional_smi_test(
 ) -> IndependenceResult:
     """Test whether x and y are independent given all of z.
 
-    For a discrete z, rows are permuted within its values and the test is exact. Otherwise features
-    of x and of y are regressed on z, the signs of their products are flipped, and the test is
-    approximate.
+    If z is one label, or has ten rows for each of its values, rows are permuted within those and the
+    test is exact. Otherwise features of x and of y are regressed on z, the wild bootstrap calibrates
+    their products, and the test is approximate.
 
     This is ``smi_test(x, y, given=z)``, and takes the same options. `hsic_test`, `dcor_test` and
     `compare` take `given` too.
@@ -153,7 +153,8 @@ def granger_test(
 ) -> IndependenceResult:
     """Test whether x's past tells of y, in any way, beyond y's own past.
 
-    A linear trend and clear seasons are allowed for, and so is the past of any series `given`.
+    A linear trend, the calendar and clear cycles are allowed for, and so is the past of any series
+    `given`. The series may wander, as prices do.
 
     Parameters
     ----------
@@ -175,7 +176,7 @@ def granger_test(
     """
     x, y, settings = read_call(granger_test, x, y, options)
     lags = None if lags is None else check_count("lags", lags, most=_MOST_GRANGER_LAGS)
-    sample = read(x, y, settings)
+    sample = read(x, y, replace(settings, regressor=None))  # the past is always a covariate
     lagged, pasts = granger.with_pasts(canonical(sample), lags)
     (result,) = run_tests([test], lagged, settings, [pasts.resolve])
     unused = sample.nobs - result.nobs

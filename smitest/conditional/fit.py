@@ -81,12 +81,13 @@ def _of_residuals(scaled: list[Scaled], nuisance: Nuisance, tangents: NDArray) -
     """Regressors against a model's residuals. The model has chosen the scales and the terms."""
     none = np.empty((0, len(tangents)))
     marginal = _declared(nuisance, none)
-    covariance = _declared(replace(nuisance, linear=(tangents,)), none)
+    slopes = tangents.T / (np.abs(tangents).max(axis=0)[:, None] + 1e-300)
+    covariance = _declared(nuisance, slopes, intercept=False)
     x, y = (Fitted.of(unit_rows(s.values.T.copy()), s.log_units, marginal.basis) for s in scaled)
     return Fit(x, y, covariance, none, marginal=marginal)
 
 
-def _declared(nuisance: Nuisance, smooth: NDArray) -> Independent:
+def _declared(nuisance: Nuisance, smooth: NDArray, intercept: bool = True) -> Independent:
     """The working covariance, on the terms that always enter."""
     n = smooth.shape[1]
     factors, absorbed = sorted(map(crossed, nuisance.factors), key=np.max), None
@@ -96,7 +97,7 @@ def _declared(nuisance: Nuisance, smooth: NDArray) -> Independent:
     count = len(smooth) + len(linear) + sum(codes.max() + 1 for codes in factors)
     remedy = "Use fewer rows, or coarser labels."
     check_memory(40 * n * count, "The regression on the design", remedy)
-    terms = np.vstack([np.ones((1, n)), smooth, linear, *map(indicators, factors)])
+    terms = np.vstack([np.ones((int(intercept), n)), smooth, linear, *map(indicators, factors)])
     basis = Basis(terms[:0], absorbed).extended(terms)
     if basis.df_resid < MIN_DF and not nuisance.swapped:
         raise ValueError(

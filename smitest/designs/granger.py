@@ -16,7 +16,7 @@ from ..inputs.scaling import rescale, unit_rows
 from ..inputs.tables import Layout
 from . import adjustment
 from .covariates import split_covariates
-from .occasions import calendar
+from .occasions import calendar, is_tested
 from .plan import Plan
 from .series import rows_later, time_blocks, time_order
 
@@ -39,7 +39,8 @@ class Pasts(NamedTuple):
         plan = plan.take(np.argsort(sample.origin)[np.argsort(np.argsort(self.origin))])
         periods, harmonics = list[NDArray](), list[NDArray]()
         if sample.dated:
-            periods, harmonics = calendar(plan, sample.roster["time"][self.origin])
+            periods, harmonics = calendar(sample.roster["time"][self.origin])
+            periods = [period for period in periods if not is_tested(plan, period)]
         nuisance = Nuisance(
             factors=tuple(periods),
             # A curve of time would let x's future into its residuals.

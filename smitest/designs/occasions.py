@@ -30,7 +30,7 @@ def is_tested(plan: Plan, occasions: NDArray) -> bool:
     )
 
 
-def calendar(plan: Plan, days: NDArray) -> tuple[list[NDArray], list[NDArray]]:
+def calendar(days: NDArray) -> tuple[list[NDArray], list[NDArray]]:
     """The factors and the columns of each period that the dates resolve, and cover at least twice."""
     gaps = np.diff(np.unique(days))
     step, span = np.median(gaps) if len(gaps) else np.inf, np.ptp(days)
@@ -46,5 +46,4 @@ def calendar(plan: Plan, days: NDArray) -> tuple[list[NDArray], list[NDArray]]:
         columns += [*np.cos(phases), *np.sin(phases)]
     elif span + step > 1.99 * _YEAR and step < 200:
         factors.append(dates.astype("M8[D]").astype("M8[M]").astype(int) % 12)
-    usable = (factor for factor in factors if are_shared(factor) and not is_tested(plan, factor))
-    return list(map(crossed, usable)), columns
+    return list(map(crossed, filter(are_shared, factors))), columns

@@ -51,7 +51,7 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     within = "" if plan.strata is None else f", {plan.design}"
     apart = (
         "trends and seasons"
-        if "trend" in adjusted or sample.model
+        if "occasions" not in adjusted
         else "what each occasion does to all series"
     )
     return replace(
@@ -105,6 +105,9 @@ def _nuisance(
     nuisance = Nuisance(factors=factors, places=places, units=own_blocks)
     if sample.model:  # a trend that the model lacks is a fault of the model
         return nuisance, "autocorrelation"
+    if not are_shared(steps) and is_tested(plan, steps):  # whitening would leave nothing of time
+        longest = time_blocks(steps, shortest=len(steps))
+        return Nuisance(factors=factors, units=longest), "autocorrelation"
     nuisance = replace(nuisance, trend=steps)
     if are_shared(steps) and (series is None or is_tested(plan, steps)):
         nuisance = replace(nuisance, units=blocks)  # since rows of one time share their shocks
@@ -113,7 +116,10 @@ def _nuisance(
     nuisance = replace(nuisance, steps=steps)
     if not sample.dated:
         return nuisance, "trend and autocorrelation"
-    periods, harmonics = calendar(plan, sample.roster["time"][sample.origin[order]])
+    periods, harmonics = calendar(sample.roster["time"][sample.origin[order]])
+    if any(is_tested(plan, period) for period in periods):  # a cycle would take the question away
+        nuisance = replace(nuisance, steps=None)
+        periods = [period for period in periods if not is_tested(plan, period)]
     nuisance = replace(nuisance, factors=(*factors, *periods), linear=tuple(harmonics))
     return nuisance, "trend, calendar and autocorrelation"
 

@@ -12,7 +12,8 @@ def table_signatures(
     worker: int, workers: int, values: NDArray, rows: NDArray, columns: NDArray
 ) -> None:
     """With u a cell's place from 0 to 1 between its column's ends, set `rows` to the mean of u²
-    in each row, and `columns` to the mean of u (u + that of its row) in each column. Run it alone.
+    in each row, and `columns` to the mean of u (u + that of its row) + √(u + 0.1) in each column.
+    The root parts tables of counts whose moments agree. Run it alone.
     """
     n, d = values.shape
     scratch = np.empty((3, d))
@@ -37,7 +38,7 @@ def table_signatures(
             squares += place[j] * place[j]
         rows[i] = mean = squares / d
         for j in range(d):
-            total[j] += place[j] * (place[j] + mean)
+            total[j] += place[j] * (place[j] + mean) + np.sqrt(place[j] + 0.1)
     for j in range(d):
         columns[j] /= n
 

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from .lanes import LANES, load, pointer, store
 from .launch import clear, kernel, routine, share_of
-from .rows import combine, constant, dot, mix, sine_and_cosine
+from .rows import combine, constant, dot, sine_and_cosine
 
-TWIST = 1.8  # the frequency at which a sine is an S over the bulk of a normal law
 ODD = 2.0  # the frequency at which a cosine tells a law from the normal
 _WHOLE = 1.5 * 2**23  # adding this in float32 rounds to a whole number
 
@@ -36,21 +35,6 @@ def _sines(direction: NDArray, columns: NDArray, frequency: float, work: NDArray
         sine, cosine = sine_and_cosine(turns * constant(math.pi))  # of half the angle
         store(sines, i, constant(2) * sine * cosine)
         store(cosines, i, cosine * cosine - sine * sine)
-
-
-@routine
-def _gradient(columns: NDArray, targets: NDArray, work: NDArray, slopes: NDArray) -> float:
-    """Returns the sum of the sine's squared products with the targets, half of which has `slopes`."""
-    pull, sines, cosines, worth = work[0], work[1], work[2], 0.0
-    for k in range(len(targets)):
-        product = dot(sines, targets[k])
-        mix(pull, 1.0 if k else 0.0, targets[k], TWIST * product)
-        worth += product * product
-    for i in range(0, pull.size, LANES):
-        store(pointer(pull), i, load(pointer(pull), i) * load(pointer(cosines), i))
-    for j in range(len(columns)):
-        slopes[j] = dot(pull, columns[j])
-    return worth
 
 
 @kernel
