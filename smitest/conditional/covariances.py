@@ -87,7 +87,7 @@ class RandomIntercept(Independent):
 
 
 class Autoregression(Independent):
-    """Each variable's one-step prediction errors, as in Haugh's (1976) test of two series."""
+    """Each variable's one-step prediction errors, which are white if the order suffices."""
 
     def __init__(self, basis: Basis, places: NDArray) -> None:
         self.basis, self._places = basis, places.astype(np.int32)

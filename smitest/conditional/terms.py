@@ -25,7 +25,7 @@ class Family(NamedTuple):
 
 
 def curve(column: NDArray, most: int) -> Family:
-    """Of a standardised column: a square, a cube and cosines (Eubank and Speckman 1990).
+    """Of a standardised column: a square, a cube and cosines.
 
     The cosines run along the mean of its ranks and its normal scores, to resolve centre and tails.
     """
