@@ -28,8 +28,8 @@ def test_quickstart(run_page):
 def test_analyses(run_page):
     page = run_page("analyses.md")
     assert [round(r.strength, 2) for r in (page.pooled, page.within)] == [0.68, 0.54]
-    assert page.within.pvalue == 0.001 < 0.1 < page.adjusted.pvalue < 0.2
-    assert page.pairs["strength"].round(2).tolist() == [0.40, 0.84, 0.85]
+    assert page.within.pvalue == 0.001 < 0.01 < page.adjusted.pvalue < 0.05
+    assert page.pairs["strength"].round(2).tolist() == [0.40, 0.80, 0.85]
     assert set(page.pairs["differs_in"]) == {"location"}
     assert page.strengths.loc["sex"].round(2).tolist() == [0.63, 0.67, 0.51, 0.71]
     assert len(page.grid.rejected) == 5

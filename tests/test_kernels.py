@@ -25,8 +25,9 @@ from smitest.kernels.flipping import swapped_squares, unit_products
 from smitest.kernels.matrices import inner_products, paired_sums
 from smitest.kernels.rows import padded
 from smitest.kernels.shuffling import induce_orders, relate_orders, shuffle_groups
+from smitest.kernels.signatures import reorder_table
 from smitest.kernels.sorting import padded_columns, sort_projections
-from smitest.resampling.flips import Flipped, Products, Signs
+from smitest.resampling.flips import Flipped, Products, Signs, Swaps
 from smitest.resampling.schemes import WithinGroups
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
@@ -195,12 +196,20 @@ def test_flipped_squares(rng, n, count, resamples):
     assert_allclose(np.sqrt(found), np.abs(terms @ naive.signs(words, n).T), atol=1e-4)
 
 
+@given(generators, st.integers(1, 40), st.integers(0, 20))
+def test_reorder_table(rng, n, d):
+    values, rows, columns = rng.standard_normal((n, d)), rng.permutation(n), rng.permutation(d)
+    reorder_table(values, rows, columns, out := np.empty((n, d)))
+    assert_array_equal(out, values[rows][:, columns])
+
+
 @given(generators, st.integers(1, 90), st.integers(1, 40), st.integers(1, 12))
 def test_swapped_squares(rng, n, count, most_clusters):
     x, y = rng.standard_normal((2, n, count), np.float32)
     clusters, orders = Groups(crossed(rng.integers(most_clusters, size=n))), some_orders(rng, n)
     out = np.empty((count, 3), np.float32)
-    swapped_squares(x, y, clusters.rows, clusters.edges, orders, out)
+    swaps = Swaps.of(x.T, y.T, clusters)
+    swapped_squares(swaps.x, swaps.y, clusters.rows, clusters.edges, orders, out)
     expected = [naive.swapped_squares(x.astype(float), y, clusters.codes, o) for o in orders]
     assert_allclose(out.T, expected, 1e-3, 1e-4)
 

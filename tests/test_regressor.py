@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -119,3 +119,9 @@ def test_a_regressor_needs_covariates_and_finite_predictions(pair):
         smi_test(*pair, regressor=DummyRegressor())
     with pytest.raises(ValueError, match="regressor=Broken gave predictions that are not finite"):
         smi_test(*pair, given=np.sin(np.arange(200)), regressor=Broken())
+
+
+def test_a_regressor_of_positive_targets(rng):
+    z, x, noise = rng.standard_normal((3, 200))
+    found = smi_test(x + z, x + z + noise, given=z, regressor=PoissonRegressor(), rng=0)
+    assert found.pvalue == 0.001
