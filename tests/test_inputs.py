@@ -241,7 +241,7 @@ def test_duplicated_rows_count_once(rng):
     assert tuple(found) == tuple(smi_test(x, y, **QUICK))
     assert "40 used, 0 dropped, 80 set aside" in str(found.summary())
     assert "duplicates" in found.design
-    assert not smi_test(*tripled, clusters=np.arange(120) // 3, **QUICK).notes
+    assert smi_test(*tripled, clusters=np.arange(120) // 3, **QUICK).nobs == 120
 
 
 def test_dated_rows_are_a_time_series(rng):

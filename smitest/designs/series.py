@@ -49,11 +49,7 @@ def resolve(plan: Plan, sample: Sample, settings: Settings) -> Plan:
     _check_length(plan.strata, len(order), lags)
     nuisance, adjusted = _nuisance(plan, sample, order, steps, settings.shortest_block)
     within = "" if plan.strata is None else f", {plan.design}"
-    apart = (
-        "trends and seasons"
-        if "occasions" not in adjusted
-        else "what each occasion does to all series"
-    )
+    apart = "each occasion's effect" if "occasions" in adjusted else "trends and seasons"
     return replace(
         plan,
         design=f"time series{within}, adjusted for {adjusted}",

@@ -94,7 +94,7 @@ class Excerpt:
         if strata is not None and in_sets:
             # Levelling leaves part of a small stratum's mean on both sides, as a regression does not.
             if not plan.adjustment:
-                x, y = (side - Groups(strata).means(side.T).T for side in (x, y))
+                x, y = (_centred(side, Groups(strata)) for side in (x, y))
             if units.max() + 1 == len(rows) and strata.max() >= _MANY_SETS:
                 units = strata  # whose rows are no longer independent
         for means in x_means, y_means:  # tied values are measured among rows of like mean
@@ -202,6 +202,13 @@ class Excerpt:
             for own, ranked, means, used in sides
         )
         return Unblurred(x, y, most_information(*self.sides, self.strata))
+
+
+def _centred(side: NDArray, strata: Groups) -> NDArray:
+    """Rounding must not decide which values of different strata tie."""
+    left = side - strata.means(side.T).T
+    unit = np.abs(left).max(axis=0, initial=1e-300)
+    return (left / unit).round(7) * unit
 
 
 def _some_rows(rows: NDArray, most: int, sets: NDArray | None) -> NDArray:
