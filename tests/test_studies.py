@@ -324,3 +324,10 @@ def test_six_subjects_who_all_rise(rng):
     subject, after = np.divmod(np.arange(12), 2)
     y = rng.normal(rng.normal(0, 2, 6)[subject] + 10 * after, 0.5)
     assert smi_test(after, y, clusters=subject, rng=0).pvalue <= 0.05
+
+
+def test_series_that_never_fall_are_not_taken_for_time(rng):
+    def populations():
+        return *rng.exponential(size=(2, 100)).cumsum(axis=1), {"time_series": True}
+
+    assert rejection_rate(smi_test, populations, rng) <= 0.11

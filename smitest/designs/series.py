@@ -14,6 +14,7 @@ from ..inputs.dates import count_steps
 from ..inputs.labels import Groups, crossed
 from ..inputs.options import Settings
 from ..inputs.sample import Sample
+from ..inputs.scaling import unit_rows
 from .occasions import are_shared, calendar, is_tested
 from .plan import Plan
 
@@ -101,7 +102,8 @@ def _nuisance(
     nuisance = Nuisance(factors=factors, places=places, units=own_blocks)
     if sample.model:  # a trend that the model lacks is a fault of the model
         return nuisance, "autocorrelation"
-    if not are_shared(steps) and is_tested(plan, steps):  # whitening would leave nothing of time
+    times = sample.roster["time"][sample.origin[order]] if "time" in sample.roster else steps
+    if not are_shared(steps) and _is_a_side(plan, steps, times):  # whitening would leave nothing
         longest = time_blocks(steps, shortest=len(steps))
         return Nuisance(factors=factors, units=longest), "autocorrelation"
     nuisance = replace(nuisance, trend=steps)
@@ -112,12 +114,21 @@ def _nuisance(
     nuisance = replace(nuisance, steps=steps)
     if not sample.dated:
         return nuisance, "trend and autocorrelation"
-    periods, harmonics = calendar(sample.roster["time"][sample.origin[order]])
+    periods, harmonics = calendar(times)
     if any(is_tested(plan, period) for period in periods):  # a cycle would take the question away
         nuisance = replace(nuisance, steps=None)
         periods = [period for period in periods if not is_tested(plan, period)]
     nuisance = replace(nuisance, factors=(*factors, *periods), linear=tuple(harmonics))
     return nuisance, "trend, calendar and autocorrelation"
+
+
+def _is_a_side(plan: Plan, *clocks: NDArray) -> bool:
+    """Whether x or y is time itself, in any units. A series that merely never falls is not."""
+    singles = [side[:, 0] for side in (plan.x, plan.y) if side.shape[1] == 1]
+    columns = np.column_stack([*clocks, *singles]).astype(float)
+    rows = unit_rows((columns / np.abs(columns).max(axis=0).clip(1e-300)).T)
+    correlations = rows[: len(clocks)] @ rows[len(clocks) :].T / rows.shape[1]
+    return bool((np.abs(correlations) > 1 - 1e-10).any())
 
 
 def _check_length(series: NDArray | None, n: int, lags: tuple[int, ...]) -> None:
