@@ -36,7 +36,7 @@ def _visits(rng):
     subject, visit = np.repeat(np.arange(60), 6), np.tile(np.arange(6), 60)
     x, y = (visit + rng.normal(0, 0.5, 60)[subject] + rng.normal(0, 0.5, 360) for _ in "xy")
     y[rng.random(360) < 0.15] = np.nan
-    return x, y, {"clusters": subject, "missing": "drop"}
+    return x, y, {"clusters": subject, "time": visit, "missing": "drop"}
 
 
 def _doses(rng):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..inputs.scaling import normal_scores, unit_rows
 from ..resampling.tails import surprise
+from ..runtime.threads import side_by_side
 from . import terms
 from .basis import Basis, at_most
 from .covariances import Independent
@@ -61,7 +62,7 @@ class Selection:
         if with_surface and len(covariates) > 1:
             self._builders.append(partial(terms.surface, unit_rows(normal_scores(covariates))))
         small = len(self._builders) * declared.nobs <= _KEPT_CELLS
-        self._kept = list(self._fixed_families()) if small else None
+        self._kept = [_orthonormal(b(), declared) for b in self._builders] if small else None
 
     def extend(
         self, errors: Independent, targets: NDArray, indices: Iterable[NDArray] = ()
@@ -77,12 +78,12 @@ class Selection:
 
     def _sweep(self, errors: Independent, targets: NDArray, curves: list[Family]) -> Independent:
         basis, residuals = errors.basis, errors.standardised(targets)
-        fixed = self._fixed_families() if self._kept is None else self._kept
         found = (
             _orthonormal(family, basis) for family in chain(curves, self._best_ones(residuals))
         )
         bar = np.log((len(self._builders) + len(curves) + len(self._clocks) + 1) / _LEVEL)
-        judged = (self._judge(family, residuals, basis) for family in chain(fixed, found))
+        judged = self._judge_fixed(residuals, basis)
+        judged += [self._judge(family, residuals, basis) for family in found]
         promising = sorted((c for c in judged if c.evidence > bar), key=lambda c: -c.evidence)
         for rank, candidate in enumerate(promising):
             if rank:  # those before it may have explained the same
@@ -93,8 +94,14 @@ class Selection:
             errors = errors.on(errors.basis.extended(candidate.terms))
         return errors
 
-    def _fixed_families(self) -> Iterator[Family]:
-        return (_orthonormal(build(), self._declared) for build in self._builders)
+    def _judge_fixed(self, residuals: NDArray, basis: Basis) -> list[Candidate]:
+        if self._kept is not None:
+            return [self._judge(family, residuals, basis) for family in self._kept]
+
+        def anew(build: Callable[[], Family]) -> Candidate:
+            return self._judge(_orthonormal(build(), self._declared), residuals, basis)
+
+        return list(side_by_side(anew, [(build,) for build in self._builders], worthwhile=True))
 
     def _best_ones(self, residuals: NDArray) -> Iterator[Family]:
         """Of those that are too many to judge one by one."""
