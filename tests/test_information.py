@@ -211,7 +211,8 @@ def test_the_codes_of_labels_do_not_matter(rng):
     labels = rng.integers(3, size=600)
     y = labels + rng.standard_normal(600) / 4
     uneven = np.array([0, 1e-4, 4])[labels]
-    assert smi(uneven, y, rng=0).estimate == approx(smi(labels, y, rng=0).estimate, abs=0.002)
+    # Other codes break the ties in another way, which has a standard deviation of 0.008.
+    assert smi(uneven, y, rng=0).estimate == approx(smi(labels, y, rng=0).estimate, abs=0.025)
 
 
 def test_an_interval_allows_for_the_bias_at_sharp_edges(rng):
